@@ -1,0 +1,1 @@
+"""Sections and rows to documents: settings, keys, schemas and the per-file diff."""

@@ -1,0 +1,1 @@
+"""Text to sections or rows."""

@@ -1,0 +1,176 @@
+"""Find the headers that markdown-it-py would find, without showing it most of the text.
+
+The scan jumps between the lines that can matter and settles those that are certain. It rests on
+one fact: outside a top-level fence or HTML block, an unindented header, fence or line after a blank
+one closes every list and quote. So it never tracks those; where they might matter, the parser gets
+the stretch from one such line to the next.
+"""
+
+from __future__ import annotations
+
+import re
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from beam_markdown.parsing.commonmark import Header
+
+# Each pattern starts at the LF before its line, because a literal start makes the search fast.
+_NEXT_LINE_OF_NOTE = re.compile(
+    r"""\n(?=[-#`~<= ])(?:
+        (?P<marks>\#{1,6})(?![^ \t\r\n])(?P<atx>.*)
+      | (?P<indent>[ ]{0,3}+)(?:
+            (?P<fence>`{3,}+(?!.*`)|~{3,}+).*
+          | (?P<html><[A-Za-z/!?].*)
+          | (?P<underline>=++|-++)[ \t\r]*+(?![^\n])
+          | (?P<indented_atx>\#{1,6})(?![^ \t\r\n])
+        )
+    )""",
+    re.VERBOSE,
+).search
+_TABLE_RULE = re.compile(r"\n[ \t]*+[-|:][-|: \t]++\r?(?![^\n])").match
+_NEXT_BLANK_LINE = re.compile(r"\n[ \t\r]*+(?![^\n])").search
+_NEXT_FRESH_START = re.compile(r"\n(?:[ \t\r]*+\n(?=[^ \t\r\n])|(?=#{1,6}[ \t\r\n]))").search
+_TO_LAST_FRESH_START = re.compile(r".*\n[ \t\r]*+\n(?=[^ \t\r\n])", re.DOTALL).match
+# A line that can only be paragraph text: no list, quote, rule, reference, HTML or table.
+_PLAIN_LINE = re.compile(r"(?![-+*_>\[<#`~= \t]|\d+[.)][ \t\r\n])[^|\n\0]+\n").fullmatch
+_DOUBT = -1
+
+
+def find_headers(text: str, start: int = 0) -> list[Header]:
+    """The top-level headers from the line at `start` on. Lines must end in LF or CRLF."""
+    # With an LF in front, a match's start in `padded` is its line's start in `text`.
+    padded = "\n" + text
+    headers: list[Header] = []
+    position = settled = start  # no top-level block is open at the line after `settled`
+    while line := _NEXT_LINE_OF_NOTE(padded, position):
+        kind = line.lastgroup
+        begin, end = line.span()
+        if kind == "atx":
+            marks, title = line.group(1, 2)
+            if "|" not in title or not _TABLE_RULE(padded, end):
+                title = title.strip(" \t\r")
+                if title[-1:] == "#" or "\0" in title:
+                    title = _tidy(title)
+                headers.append((len(marks), title, begin, end))
+                position = settled = end
+                continue
+            position = _DOUBT
+        elif kind == "underline":
+            position = _pass_underline(padded, line, settled, headers)
+            if headers and headers[-1][3] == position:
+                settled = position
+        elif kind == "indented_atx" or ("|" in line[0] and _TABLE_RULE(padded, end)):
+            position = _DOUBT
+        elif kind == "fence":
+            position = _pass_fence(padded, line)
+            if position != _DOUBT and not line["indent"]:
+                settled = position
+        else:
+            position, is_top_level_block = _pass_html(padded, line, settled)
+            if is_top_level_block:
+                settled = position
+        if position == _DOUBT:
+            position = settled = _ask_parser(padded, settled, begin, headers)
+    if headers and headers[-1][3] > len(text):  # the last line has no line end
+        headers[-1] = (*headers[-1][:3], len(text))
+    return headers
+
+
+def _tidy(title: str) -> str:
+    """Drop closing marks (CommonMark 4.2) and replace NUL (2.3)."""
+    bare = title.rstrip("#")
+    if not bare or bare[-1] in " \t":
+        title = bare.rstrip(" \t")
+    return title.replace("\0", "\ufffd")
+
+
+def _follows_a_break(padded: str, begin: int, settled: int) -> bool:
+    """Whether no paragraph is open above the line whose LF is at `begin`."""
+    return begin <= settled or not padded[padded.rfind("\n", 0, begin) : begin].strip(" \t\r\n")
+
+
+def _pass_underline(padded: str, line: re.Match[str], settled: int, headers: list[Header]) -> int:
+    """Settle a rule, or a setext header of one plain line (CommonMark 4.3)."""
+    begin, end = line.span()
+    if _follows_a_break(padded, begin, settled):
+        return end
+    above = padded.rfind("\n", 0, begin)
+    if not (_PLAIN_LINE(padded, above + 1, begin + 1) and _follows_a_break(padded, above, settled)):
+        return _DOUBT
+    level = 1 if line["underline"][0] == "=" else 2
+    headers.append((level, padded[above:begin].strip(" \t\r\n"), above, end))
+    return end
+
+
+@lru_cache(maxsize=64)
+def _fence_stop(fence: str, indent: int) -> re.Pattern[str]:
+    """Matches the closing fence or, before it, a line that is indented less than the opener."""
+    closer = rf"(?P<closer> {{{indent},3}}+{fence[0]}{{{len(fence)},}}+[ \t\r]*+(?![^\n]))"
+    outdented = rf"| {{0,{indent - 1}}}+[^ \r\n]" if indent else ""
+    return re.compile(rf"\n(?:{closer}{outdented})")
+
+
+def _pass_fence(padded: str, line: re.Match[str]) -> int:
+    """Skip a fenced block (CommonMark 4.5).
+
+    An indented one may be in a list. If no line falls back to the left, it hides the same lines
+    either way.
+    """
+    indent, fence = line.group("indent", "fence")
+    stop = _fence_stop(fence, len(indent)).search(padded, line.end())
+    if stop is None:
+        return len(padded)
+    return stop.end() if stop.lastgroup else _DOUBT
+
+
+def _pass_html(padded: str, line: re.Match[str], settled: int) -> tuple[int, bool]:
+    """Skip an HTML block (CommonMark 4.6). Also says whether it is certainly at the top level."""
+    from beam_markdown.parsing.commonmark import HTML_SEQUENCES
+
+    begin, end = line.span()
+    source = line["html"].rstrip("\r").replace("\0", "\ufffd")
+    for opener, closer, interrupts_paragraph in HTML_SEQUENCES:  # noqa: B007
+        if opener.search(source):
+            break
+    else:
+        return end, False
+    certain = not line["indent"] and (
+        interrupts_paragraph or _follows_a_break(padded, begin, settled)
+    )
+    if not certain:
+        # Block or not, it is harmless if it ends at once or there is nothing in it to hide.
+        harmless = closer.search(source) or (closer.search("") and _hides_nothing(padded, end))
+        return (end if harmless else _DOUBT), False
+    if closer.search(""):
+        blank = _NEXT_BLANK_LINE(padded, end)
+        return (blank.start() if blank else len(padded)), True
+    close = closer.search(padded, begin)
+    after = padded.find("\n", close.end()) if close else -1
+    return (after if after >= 0 else len(padded)), True
+
+
+def _hides_nothing(padded: str, position: int) -> bool:
+    blank = _NEXT_BLANK_LINE(padded, position)
+    return not _NEXT_LINE_OF_NOTE(padded, position, blank.start() if blank else len(padded))
+
+
+def _ask_parser(padded: str, settled: int, doubt: int, headers: list[Header]) -> int:
+    """Parse the stretch around a doubtful line, and return the LF before the next certain one."""
+    # Imported late: most files never need it, and it would double the start-up of `split`.
+    from beam_markdown.parsing.commonmark import parse_headers
+
+    fresh = _TO_LAST_FRESH_START(padded, settled, doubt + 2)
+    begin = fresh.end() if fresh else settled + 1
+    reach = doubt + 1
+    while True:
+        fresh = _NEXT_FRESH_START(padded, reach)
+        end = fresh.end() if fresh else len(padded)
+        # A probe header shows whether a fence or HTML block is still open at the end.
+        found = list(parse_headers(padded[begin:end] + ("#" if fresh else "")))
+        if not fresh or (found and found.pop()[2] == end - begin):
+            break
+        reach = end + (end - begin)  # doubling keeps the total work linear
+    shift = begin - 1
+    headers += [(level, title, a + shift, b + shift) for level, title, a, b in found]
+    return end - 1 if fresh else end

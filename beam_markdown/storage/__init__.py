@@ -1,0 +1,1 @@
+"""Listing and reading SOURCE; the formats, state and commits of OUTPUT."""

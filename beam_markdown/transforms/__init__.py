@@ -1,0 +1,1 @@
+"""Thin Beam wrappers, and the whole job."""

@@ -1,0 +1,5 @@
+"""Serves Dataflow's --setup_file. The metadata is in pyproject.toml."""
+
+import setuptools
+
+setuptools.setup()
