@@ -1,0 +1,48 @@
+"""Split Markdown into header sections on Apache Beam, and keep indexes free of stale ones."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from beam_markdown.documents.schema import Change as Change
+    from beam_markdown.documents.schema import Document as Document
+    from beam_markdown.documents.splitting import split_sections as split_sections
+    from beam_markdown.errors import BeamMarkdownError as BeamMarkdownError
+    from beam_markdown.errors import Failure as Failure
+    from beam_markdown.job.delivery import TargetReport as TargetReport
+    from beam_markdown.parsing.sections import Section as Section
+    from beam_markdown.storage.state import Summary as Summary
+    from beam_markdown.transforms.changes import FindChanges as FindChanges
+    from beam_markdown.transforms.chunker import SectionChunker as SectionChunker
+    from beam_markdown.transforms.embedding import Embedder as Embedder
+    from beam_markdown.transforms.index import IndexMarkdown as IndexMarkdown
+    from beam_markdown.transforms.sections import ReadSections as ReadSections
+    from beam_markdown.transforms.sections import SplitSections as SplitSections
+    from beam_markdown.transforms.sync import SyncTarget as SyncTarget
+
+# Imported on first use, because importing Beam takes a second.
+_MODULES = {
+    "BeamMarkdownError": "errors",
+    "Change": "documents.schema",
+    "Document": "documents.schema",
+    "Embedder": "transforms.embedding",
+    "Failure": "errors",
+    "FindChanges": "transforms.changes",
+    "IndexMarkdown": "transforms.index",
+    "ReadSections": "transforms.sections",
+    "Section": "parsing.sections",
+    "SectionChunker": "transforms.chunker",
+    "SplitSections": "transforms.sections",
+    "Summary": "storage.state",
+    "SyncTarget": "transforms.sync",
+    "TargetReport": "job.delivery",
+    "split_sections": "documents.splitting",
+}
+__all__ = list(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+    return globals()[name]

@@ -21,6 +21,10 @@ class RunError(BeamMarkdownError):
     """The run as a whole cannot go on."""
 
 
+class UnfinishedRunError(RunError):
+    """The run is committed, but a later step failed. The next run makes up for it."""
+
+
 class Failure(NamedTuple):
     """A file or folder, and what is wrong with it."""
 

@@ -89,3 +89,12 @@ def parse_markdown(
             occurrences[path] = occurrences.get(path, 0) + 1
             anchor, start = next_anchor, header_end
     return sections, values, warning
+
+
+def header_path(headers: tuple[str, ...]) -> str:
+    return " > ".join(filter(None, headers))
+
+
+def embedding_text(path: str, content: str) -> str:
+    """What is embedded for a section: its content, led by its header path if one is given."""
+    return f"{path}\n\n{content}" if path else content

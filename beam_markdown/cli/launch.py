@@ -1,0 +1,113 @@
+"""Build and run the pipeline of `beam-markdown run`, and fetch its report."""
+
+import io
+import tempfile
+import time
+import uuid
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from typing import Any
+
+import apache_beam as beam
+import msgspec
+from apache_beam.pvalue import AsList
+
+from beam_markdown.cli.arguments import settings_options
+from beam_markdown.cli.report import Report
+from beam_markdown.cli.runner import Runner, unwrapped_errors
+from beam_markdown.documents.schema import PATH
+from beam_markdown.errors import BeamMarkdownError, SettingsError
+from beam_markdown.storage import state
+from beam_markdown.storage.location import Location, locate
+from beam_markdown.storage.options import STORAGE_OPTIONS
+from beam_markdown.storage.output import Output
+from beam_markdown.transforms.index import IndexMarkdown
+
+_REPORT = "report.json"
+
+
+def launch(arguments: Namespace) -> Report | None:
+    """None if Beam was asked only to build the graph."""
+    storage = {name: value for name in STORAGE_OPTIONS if (value := getattr(arguments, name))}
+    runner = Runner(arguments.beam_flags, storage)
+    source, output = locate(arguments.source, "SOURCE"), locate(arguments.output, "OUTPUT")
+    if runner.is_dataflow and not runner.only_builds and (source.is_local or output.is_local):
+        raise SettingsError("Dataflow's workers cannot see this disk. Use gs://, s3:// or azfs://.")
+    began = time.time()
+    with (
+        _scratch(runner, output, storage) as scratch,
+        unwrapped_errors(
+            arguments.debug, lambda: _has_run_since(output.with_options(storage), began)
+        ),
+    ):
+        pipeline = runner.pipeline()
+        summary, reports, deletes = _build(pipeline, arguments, scratch)
+        if runner.only_builds:
+            pipeline.run()
+            return None
+        summary | "Report" >> beam.Map(_write_report, scratch, reports, deletes)
+        pipeline.run().wait_until_finish()
+        return msgspec.json.decode(scratch.store.read(_REPORT), type=Report)
+
+
+def _has_run_since(output: Location, moment: float) -> bool:
+    with suppress(OSError, BeamMarkdownError):
+        started = Output(output).require_latest().summary.started
+        return datetime.fromisoformat(started).timestamp() >= moment
+    return False
+
+
+def _build(
+    pipeline: beam.Pipeline, arguments: Namespace, scratch: Location
+) -> tuple[Any, Any, Any]:
+    indexed = pipeline | IndexMarkdown(
+        arguments.source,
+        arguments.output,
+        format=arguments.format,
+        max_shrink=arguments.max_shrink,
+        dry_run_in=scratch.url if arguments.dry_run else None,
+        read_changes=arguments.dry_run,
+        **settings_options(arguments),
+    )
+    reports = deletes = None
+    if arguments.target:
+        from beam_markdown.transforms.sync import SyncTarget
+
+        sync = SyncTarget(
+            arguments.output, arguments.target, arguments.target_index, index=arguments.index
+        )
+        if not arguments.dry_run:
+            reports = AsList(indexed.summary | sync)
+    if arguments.dry_run:
+        deletes = AsList(indexed.changes | "Deletes" >> beam.FlatMap(_if_delete))
+    return indexed.summary, reports, deletes
+
+
+def _if_delete(change: Any) -> list[tuple[str, str]]:
+    return [(change[PATH], change["id"])] if change["action"] == "delete" else []
+
+
+def _write_report(summary: Any, scratch: Any, reports: Any, deletes: Any) -> None:
+    listed = None if deletes is None else [{"id": key, PATH: path} for path, key in sorted(deletes)]
+    report = Report(summary, reports[0] if reports else None, listed)
+    scratch.store.put(_REPORT, io.BytesIO(msgspec.json.encode(report)))
+
+
+@contextmanager
+def _scratch(runner: Runner, output: Location, storage: dict[str, Any]) -> Iterator[Location]:
+    """A folder that both the workers and the command can reach."""
+    if runner.is_local or runner.only_builds or output.is_local:
+        with tempfile.TemporaryDirectory(prefix="beam-markdown-") as folder:
+            yield Location(folder)
+        return
+    if not runner.temp_location:
+        raise SettingsError(
+            "this runner needs --temp_location, a folder that its workers can reach."
+        )
+    url = f"{runner.temp_location.rstrip('/')}/beam-markdown-{uuid.uuid4().hex}"
+    scratch = locate(url, "--temp_location").with_options(storage)
+    yield scratch
+    store = scratch.store
+    list(store.each(store.delete, [_REPORT, *store.sizes(state.DATA)]))

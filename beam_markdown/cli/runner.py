@@ -1,0 +1,88 @@
+"""Beam's options and runners, as the command needs them."""
+
+import argparse
+import logging
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import apache_beam as beam
+from apache_beam.options.pipeline_options import PipelineOptions
+
+from beam_markdown import errors
+from beam_markdown.errors import RunError, SettingsError, UnfinishedRunError
+
+# Runners wrap a step's error in their own, as text.
+_OUR_ERROR = re.compile(r"beam_markdown\.errors\.(\w+): (.*?)(?: \[while running .*)?$", re.M)
+
+
+class Runner:
+    def __init__(self, flags: list[str], storage_options: dict[str, Any]) -> None:
+        given: dict[str, Any] = {}
+        if flags:
+            given = PipelineOptions(flags).get_all_options(
+                drop_default=True, add_extra_args_fn=lambda parser: _check_flags(parser, flags)
+            )
+        # Beam's default runner would first try to download Prism.
+        self._name = str(given.get("runner") or "FnApiRunner")
+        self._options = PipelineOptions(flags, runner=self._name, **storage_options)
+        self.is_dataflow = "dataflow" in self._name.lower()
+        self.is_local = re.search("direct|fnapi|prism", self._name.lower()) is not None
+        self.temp_location: str | None = given.get("temp_location")
+        self.only_builds = bool(given.get("dry_run") or given.get("template_location"))
+        if "dask" in self._name.lower():
+            raise SettingsError("the Dask runner silently drops outputs. Choose another runner.")
+        if self.only_builds and not self.is_dataflow:
+            raise SettingsError(
+                f"{self._name} ignores Beam's --dry_run and --template_location, and would really "
+                "write. To see what a run would do, use --dry-run."
+            )
+
+    def pipeline(self) -> beam.Pipeline:
+        try:
+            return beam.Pipeline(options=self._options)
+        except (ValueError, ImportError) as error:
+            extra = " Dataflow needs the extra 'dataflow'." * self.is_dataflow
+            raise SettingsError(
+                f"Beam refuses its options: {' '.join(str(error).split())}{extra}"
+            ) from error
+
+
+def _check_flags(parser: argparse.ArgumentParser, flags: list[str]) -> None:
+    """Beam itself only warns, so a mistyped --dry-run would really write."""
+    parser.allow_abbrev = False
+    if unknown := parser.parse_known_args(flags)[1]:
+        raise SettingsError(
+            f"neither beam-markdown nor Beam knows the argument {unknown[0].partition('=')[0]}. "
+            "See beam-markdown run --help."
+        )
+
+
+@contextmanager
+def unwrapped_errors(debug: bool, has_committed: Callable[[], bool]) -> Iterator[None]:
+    """Raise a step's error as itself, and keep Beam from logging its traceback as well."""
+    logging.basicConfig(level=logging.INFO if debug else logging.WARNING)
+    quiet = _NoTracebacks()
+    handlers = [] if debug else list(logging.getLogger().handlers)
+    for handler in handlers:
+        handler.addFilter(quiet)
+    try:
+        yield
+    except errors.BeamMarkdownError as error:
+        raise type(error)(str(error).partition(" [while running ")[0]) from error
+    except Exception as error:
+        if found := _OUR_ERROR.findall(str(error)):
+            raise getattr(errors, found[-1][0], RunError)(found[-1][1]) from error
+        last_line = str(error).strip().rpartition("\n")[2]
+        raise (UnfinishedRunError if has_committed() else RunError)(
+            f"the pipeline failed: {type(error).__name__}: {last_line}. Add --debug for details."
+        ) from error
+    finally:
+        for handler in handlers:
+            handler.removeFilter(quiet)
+
+
+class _NoTracebacks(logging.Filter):
+    def filter(self, record: logging.LogRecord) -> bool:
+        return not record.exc_info and "Traceback" not in record.getMessage()

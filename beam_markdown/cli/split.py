@@ -1,0 +1,116 @@
+"""beam-markdown split. It imports no Beam."""
+
+import os
+import shutil
+import sys
+from argparse import Namespace
+from collections.abc import Iterable, Iterator
+from operator import attrgetter
+from typing import IO
+
+from beam_markdown.cli.arguments import settings_options
+from beam_markdown.cli.terminal import say
+from beam_markdown.documents.options import load_settings
+from beam_markdown.documents.ownership import Claim, Verdict, decide, find_contests
+from beam_markdown.documents.schema import Document
+from beam_markdown.documents.settings import Settings
+from beam_markdown.documents.splitter import Splitter
+from beam_markdown.errors import Failure, FileError, RunError, cause_of
+from beam_markdown.job.reading import read_files, split_file
+from beam_markdown.storage.jsonl import json_line
+from beam_markdown.storage.local import LocalStore
+from beam_markdown.storage.location import as_folder, locate
+from beam_markdown.storage.source import Content, Source, too_large
+from beam_markdown.storage.store import spool
+
+_File = tuple[str, Content | FileError]
+
+
+def main(arguments: Namespace) -> int:
+    settings = load_settings(**settings_options(arguments))
+    splitter = Splitter(settings)
+    for path in arguments.paths:
+        if locate(path, "PATH").is_local and not os.path.exists(locate(path, "PATH").url):
+            raise RunError(f"{path} does not exist.")
+    verdicts = {}
+    if splitter.keys_come_from_data and not (
+        len(arguments.paths) == 1 and _is_file(arguments.paths[0])
+    ):
+        claims = _claims(_files(arguments, settings, splitter, quiet=True), splitter)
+        verdicts = decide(find_contests(claims), settings.on_duplicate_key == "last")
+    status = 0
+    no_verdict = Verdict()
+    for path, content in _files(arguments, settings, splitter, quiet=False):
+        verdict = verdicts.get(path, no_verdict)
+        failure = split_file(
+            splitter,
+            path,
+            FileError(verdict.failure) if verdict.failure else content,
+            lambda documents: _print(documents, splitter.schema.key, verdict.dropped),  # noqa: B023
+            lambda warning: say(f"warning: {warning}"),
+        )
+        if failure:
+            say(f"failed: {failure}")
+            status = 1
+    return status
+
+
+def _print(documents: Iterable[Document], key: str, dropped: set[str]) -> None:
+    lines = (json_line(document) for document in documents if document[key] not in dropped)
+    if isinstance(documents, list):
+        sys.stdout.buffer.writelines(lines)
+        return
+    held: IO[bytes]
+    with spool() as held:  # a later row may yet fail the file
+        for line in lines:
+            held.write(line)
+        held.seek(0)
+        shutil.copyfileobj(held, sys.stdout.buffer)
+
+
+def _claims(files: Iterable[_File], splitter: Splitter) -> Iterator[Claim]:
+    key = splitter.schema.key
+    for path, content in files:
+        keys = split_file(
+            splitter, path, content, lambda docs: [d[key] for d in docs], lambda _: None
+        )
+        if not isinstance(keys, Failure):
+            yield Claim(path, False, keys)
+
+
+def _is_file(path: str) -> bool:
+    location = locate(path, "PATH")
+    return location.is_local and not os.path.isdir(location.url)
+
+
+def _files(
+    arguments: Namespace, settings: Settings, splitter: Splitter, *, quiet: bool
+) -> Iterator[_File]:
+    for path in arguments.paths:
+        if _is_file(path):
+            yield _named_file(locate(path, "PATH").url, settings, splitter.needs_properties)
+            continue
+        source = Source(Source.at(path, settings).location.with_options(vars(arguments)), settings)
+        entries = []
+        for listing in source.walk_all():
+            entries += listing.entries
+            for skipped in () if quiet else listing.skipped:
+                say(f"warning: {skipped}")
+            yield from ((folder, FileError(cause)) for folder, cause in listing.failed_folders)
+        if not entries:
+            raise RunError(f"{source.nothing_found()} Check --include, --exclude and --hidden.")
+        yield from read_files(source, splitter, sorted(entries, key=attrgetter("name")))
+
+
+def _named_file(path: str, settings: Settings, with_properties: bool) -> _File:
+    """A file that the user names is read whatever its name, and may be a link or a pipe."""
+    folder, name = os.path.split(path)
+    url = as_folder(settings.base_url or folder) + name
+    try:
+        with open(path, "rb") as file:
+            data = file.read(settings.max_file_bytes + 1)
+        properties = LocalStore(folder).properties(name) if with_properties else None
+    except OSError as error:
+        return url, FileError(f"cannot be read: {cause_of(error)}")
+    is_within = len(data) <= settings.max_file_bytes
+    return url, Content(data, properties) if is_within else too_large(settings.max_file_bytes)

@@ -1,0 +1,82 @@
+"""beam-markdown status."""
+
+from argparse import Namespace
+from typing import Any
+
+import msgspec
+
+from beam_markdown.cli.opening import opened_output
+from beam_markdown.cli.terminal import counted, show, show_json
+from beam_markdown.documents.settings import Settings
+from beam_markdown.job.upkeep import failed_files
+from beam_markdown.storage import state
+from beam_markdown.storage.cursors import Cursor, read_cursors
+from beam_markdown.storage.state import Commit, run_file
+
+_RUNS_SHOWN = 10
+_ACTIONS = ("add", "update", "move", "delete", "total")
+
+
+def main(arguments: Namespace) -> int:
+    with opened_output(arguments) as (output, commit):
+        published = output.runs(state.RUNS)
+        runs = []
+        for run in published[-_RUNS_SHOWN:]:
+            try:
+                runs.append(msgspec.json.decode(output.store.read(run_file(state.RUNS, run))))
+            except msgspec.DecodeError:
+                raise output.damaged(f"{run_file(state.RUNS, run)} is unreadable") from None
+        failures = sorted(failed_files(output, commit))
+        cursors = list(read_cursors(output).values())
+    is_finished = commit.run in published
+    if arguments.json:
+        show_json(
+            commit.summary.to_dict()
+            | {
+                "finished": is_finished,
+                "runs": runs,
+                "failures": [failure._asdict() for failure in failures],
+                "targets": msgspec.to_builtins(cursors),
+            }
+        )
+        return 0
+    _show_overview(commit, cursors)
+    _show_runs(runs)
+    if not is_finished:
+        show(f"Run {commit.run} is committed but not yet published. The next run finishes it.")
+    if failures:
+        show("")
+    for failure in failures:
+        show(f"failed: {failure}")
+    return 0
+
+
+def _show_overview(commit: Commit, cursors: list[Cursor]) -> None:
+    summary = commit.summary
+    defaults = msgspec.json.decode(msgspec.json.encode(Settings()))
+    chosen = {
+        name: value
+        for name, value in summary.settings.items()
+        if value != defaults.get(name) or name in ("submode", "header_depth", "keys")
+    }
+    if index := chosen.get("index"):
+        chosen["index"] = [field["name"] for field in index["fields"]]
+    files = sum(part.files for part in commit.parts)
+    show(f"Source:    {summary.source}")
+    show(f"Base URL:  {summary.base_url}")
+    show(f"Settings:  format={summary.format} " + " ".join(f"{k}={v}" for k, v in chosen.items()))
+    show(f"Holds:     {counted(summary.documents.total, 'document')} of {counted(files, 'file')}")
+    for cursor in cursors:
+        progress = f"has run {cursor.acknowledged}" if cursor.is_loaded else "awaits a full load"
+        if cursor.is_loaded and cursor.retry:
+            progress = f"has run {cursor.sent} but for {counted(len(cursor.retry), 'item')}"
+        show(f"Target:    {cursor.target} {progress}")
+
+
+def _show_runs(runs: list[Any]) -> None:
+    show("")
+    show(f"{'run':>5}  {'started (UTC)':19}" + "".join(f"{n:>11}" for n in (*_ACTIONS, "failed")))
+    for run in runs:
+        counts = [*(run["documents"][action] for action in _ACTIONS), run["files"]["failed"]]
+        started = run["started"][:19].replace("T", " ")
+        show(f"{run['run']:>5}  {started}" + "".join(f"{count:>11,}" for count in counts))

@@ -1,0 +1,103 @@
+"""Apply a mapping plan to the documents of a file."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from beam_markdown.documents.conversion import as_string, json_text, make_converter
+from beam_markdown.documents.functions import make_function
+from beam_markdown.documents.keys import check_key
+from beam_markdown.documents.mapping import DOCUMENT_KEY, FILE_FIELDS, Feed, MappingPlan
+from beam_markdown.documents.schema import Document
+from beam_markdown.documents.settings import Settings
+from beam_markdown.documents.sources import Getter, make_getter
+from beam_markdown.errors import FileError
+from beam_markdown.parsing.spellings import Spelling
+
+# A field's name, how to get its value, and how to fit that.
+_Rule = tuple[str, Getter, Callable[[Any], Any]]
+# A row's or section's place in its file, its generated key, and its source fields.
+Unmapped = tuple[int, str, Document]
+
+
+class Mapper:
+    def __init__(self, plan: MappingPlan, settings: Settings, has_semicolons: bool) -> None:
+        spelling = Spelling(settings.decimal_mark, settings.date_order, has_semicolons)
+        self._key = plan.key
+        self._keeps_defaults = settings.index is None
+        self.place = "element" if settings.parsing_mode in ("json", "jsonArray") else "line"
+        self._file_rules: list[_Rule] = []
+        self._rules: list[_Rule] = []
+        self._key_rule: _Rule | None = None
+        self._needs_key = False
+        for feed in plan.feeds:
+            getter = make_getter(feed.steps, feed.field.repeated)
+            if feed.field.name != plan.key:
+                rule = feed.field.name, getter, _fit(feed, make_converter(feed.field, spelling))
+                is_per_file = feed.steps[0] in FILE_FIELDS and settings.is_markdown
+                (self._file_rules if is_per_file else self._rules).append(rule)
+            elif feed.steps != [DOCUMENT_KEY] or (feed.mapping and feed.mapping.function):
+                self._key_rule, self._needs_key = (plan.key, getter, _fit(feed, check_key)), True
+        if not settings.is_markdown and all(feed.field.name != plan.key for feed in plan.feeds):
+            # A row's own field of the key's name wins over the generated key.
+            self._key_rule = plan.key, make_getter([plan.key], False), check_key
+        self.keys_come_from_data = self._key_rule is not None
+        self._fed = [name for name, _, _ in (*self._rules, *self._file_rules)]
+
+    def apply(
+        self, sources: Iterable[Unmapped], hidden: list[str]
+    ) -> Iterator[tuple[int, Document]]:
+        """The documents with their places. `hidden` source fields are there only to be mapped."""
+        dropped = [*hidden, *self._fed]
+        shared = None
+        for place, key, source in sources:
+            if shared is None:
+                shared = self._compute(self._file_rules, source, place)
+            mapped = self._compute(self._rules, source, place)
+            if self._key_rule:
+                key = self._key_from_data(self._key_rule, source, place) or key
+            if self._keeps_defaults:
+                for name in dropped:
+                    if name in source:
+                        del source[name]
+                document = {self._key: key, **source, **mapped, **shared}
+                document[self._key] = key
+            else:
+                document = {self._key: key, **mapped, **shared}
+            yield place, document
+
+    def _key_from_data(self, rule: _Rule, source: Document, place: int) -> str | None:
+        key: str | None = self._compute([rule], source, place).get(self._key)
+        if key is None and self._needs_key:
+            raise FileError(f"{self.place} {place} has no value for the key {self._key!r}")
+        return key
+
+    def _compute(self, rules: list[_Rule], source: Document, place: int) -> Document:
+        values = {}
+        for name, get, fit in rules:
+            if (value := get(source)) is not None:
+                try:
+                    if (fitted := fit(value)) is not None:
+                        values[name] = fitted
+                except ValueError as error:
+                    raise FileError(
+                        f"{self.place} {place}: {value!r:.80} does not fit the field {name!r}: "
+                        f"{error}"
+                    ) from None
+        return values
+
+
+def _fit(feed: Feed, convert: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    if feed.mapping and feed.mapping.function:
+        function = make_function(feed.mapping.function, feed.mapping.parameters)
+        makes_text = feed.mapping.function.lower() not in ("tojson", "jsonarraytostringcollection")
+
+        def fit(value: Any) -> Any:
+            if value == "" and not makes_text:
+                return None  # an empty cell
+            result = function(as_string(value))
+            return None if result is None else convert(result)
+
+        return fit
+    if feed.steps == ["front_matter"] and feed.field.type == "string":
+        return json_text
+    return convert

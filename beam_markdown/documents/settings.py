@@ -1,0 +1,124 @@
+"""Everything that decides which files are read and which documents they give."""
+
+from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
+
+from msgspec import Meta, Struct
+
+from beam_markdown.documents.schema import Schema
+from beam_markdown.errors import SettingsError
+from beam_markdown.parsing.decoding import find_encoding
+
+ParsingMode = Literal["markdown", "json", "jsonArray", "jsonLines", "delimitedText"]
+_Positive = Annotated[int, Meta(gt=0)]
+
+
+class FieldMapping(Struct, frozen=True, omit_defaults=True):
+    source: str
+    target: str
+    function: str | None = None
+    parameters: dict[str, Any] = {}
+
+
+class DataSource(Struct, frozen=True, omit_defaults=True):
+    """What is used of an Azure data source. Its credentials are never read."""
+
+    container: str = ""
+    folder: str = ""
+    soft_delete_field: str | None = None
+    soft_delete_value: str = ""
+
+
+class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """Build these with `load_settings`, which checks them. docs/commands.md explains each."""
+
+    parsing_mode: ParsingMode = "markdown"
+    submode: Literal["oneToMany", "oneToOne"] = "oneToMany"
+    header_depth: Literal["h1", "h2", "h3", "h4", "h5", "h6"] = "h6"
+    keep_empty: bool = False
+    keys: Literal["stable", "position"] = "stable"
+    base_url: str | None = None
+    encoding: str = "utf-8"
+
+    max_chars: _Positive | None = None
+    max_tokens: _Positive | None = None
+    tokenizer: str | None = None
+    overlap: Annotated[int, Meta(ge=0)] = 0
+    header_path: bool = False
+
+    document_root: str = ""
+    delimiter: Annotated[str, Meta(pattern='^[^"\r\n ]$')] | None = None
+    columns: tuple[str, ...] = ()
+    header_row: bool | None = None
+    decimal_mark: Literal[".", ","] | None = None
+    date_order: Literal["dmy", "mdy"] | None = None
+
+    mappings: tuple[FieldMapping, ...] = ()
+    index: Schema | None = None
+    data_source: DataSource | None = None
+    on_duplicate_key: Literal["fail", "last"] = "fail"
+
+    include: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    hidden: bool = False
+    max_file_bytes: _Positive = 256 * 2**20
+    max_failed_items: Annotated[int, Meta(ge=-1)] = 0
+
+    @property
+    def depth(self) -> int:
+        return int(self.header_depth[1])
+
+    @property
+    def is_markdown(self) -> bool:
+        return self.parsing_mode == "markdown"
+
+    @property
+    def is_one_per_file(self) -> bool:
+        return self.submode == "oneToOne" if self.is_markdown else self.parsing_mode == "json"
+
+    def check(self) -> None:
+        """Refuse options that contradict each other, or that would have no effect."""
+        find_encoding(self.encoding)
+        if self.base_url is not None:
+            refuse_credentials(self.base_url, "--base-url")
+        cap = self.max_chars or self.max_tokens
+        is_csv = self.parsing_mode == "delimitedText"
+        problems = {
+            "give --max-chars or --max-tokens, not both.": self.max_chars and self.max_tokens,
+            "--max-tokens and --tokenizer need each other.": (
+                bool(self.max_tokens) != bool(self.tokenizer)
+            ),
+            "--overlap needs a larger --max-chars or --max-tokens.": (
+                self.overlap and self.overlap >= (cap or 0)
+            ),
+            "a size cap and --header-path work on Markdown sections, in the submode oneToMany.": (
+                (cap or self.header_path) and (self.is_one_per_file or not self.is_markdown)
+            ),
+            "--document-root needs --parsing-mode json or jsonArray.": (
+                self.document_root and self.parsing_mode not in ("json", "jsonArray")
+            ),
+            "--delimiter and --columns need --parsing-mode delimitedText.": (
+                (self.delimiter or self.columns) and not is_csv
+            ),
+            "a file with no header row needs --columns (delimitedTextHeaders).": (
+                self.header_row is False and not self.columns
+            ),
+            "--columns names a column twice.": len(set(self.columns)) < len(self.columns),
+        }
+        for problem, is_present in problems.items():
+            if is_present:
+                raise SettingsError(problem)
+
+
+def refuse_credentials(url: str, what: str) -> None:
+    """Paths go into documents, state and summaries, so they must not carry secrets."""
+    try:
+        parts = urlsplit(url)
+    except ValueError:
+        raise SettingsError(f"{what} is not a valid URL.") from None
+    query = parts.query.lower()
+    if parts.netloc and ("@" in parts.netloc or any(s in query for s in ("sig", "token", "key="))):
+        raise SettingsError(
+            f"{what} holds credentials, which would be stored. "
+            "Leave them out, and give them through the environment."
+        )

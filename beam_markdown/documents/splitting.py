@@ -1,0 +1,30 @@
+"""The splitter as one function."""
+
+from functools import lru_cache
+from typing import Any
+
+from beam_markdown.documents.markdown import MarkdownDocuments
+from beam_markdown.documents.options import load_settings
+from beam_markdown.errors import SettingsError
+from beam_markdown.parsing.sections import Section
+
+_OPTIONS = {
+    *("header_depth", "keep_empty"),
+    *("max_chars", "max_tokens", "tokenizer", "overlap", "header_path"),
+}
+
+
+def split_sections(text: str, **options: Any) -> list[Section]:
+    """The sections of a Markdown text, in order.
+
+    Options: `header_depth`, `keep_empty`, `max_chars`, `max_tokens`, `tokenizer`, `overlap` and
+    `header_path`. Raises FileError if the text is past a limit of nesting.
+    """
+    return _configured(**options).parse(text.removeprefix("\ufeff"))[0]
+
+
+@lru_cache(maxsize=32)
+def _configured(**options: Any) -> MarkdownDocuments:
+    if unknown := options.keys() - _OPTIONS:
+        raise SettingsError(f"split_sections takes no option {min(unknown)!r}.")
+    return MarkdownDocuments(load_settings(**options))

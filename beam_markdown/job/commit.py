@@ -1,0 +1,110 @@
+"""Guard, commit and publish a run."""
+
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+
+import msgspec
+
+from beam_markdown.documents.conversion import format_time
+from beam_markdown.documents.schema import Change
+from beam_markdown.errors import Failure, RunError, UnfinishedRunError
+from beam_markdown.job.plan import LISTED_PROBLEMS, Job, Plan
+from beam_markdown.job.rewrite import ShardResult
+from beam_markdown.job.shrinkage import check_shrinkage
+from beam_markdown.storage import publish
+from beam_markdown.storage.codec import Layout
+from beam_markdown.storage.output import Output, storage_faults
+from beam_markdown.storage.publish import Transfer
+from beam_markdown.storage.state import Commit, DocumentCounts, FileCounts, Summary
+
+_TRANSFERS_PER_TASK = 128
+
+
+def commit_run(plan: Plan, shard_results: Iterable[ShardResult]) -> Commit:
+    results = sorted(shard_results, key=lambda result: result.shard)
+    layouts = {plan.layout.id: plan.layout}
+    for result in results:
+        layouts |= result.layouts
+    commit = Commit(
+        run=plan.run,
+        attempt=plan.attempt,
+        rules=plan.rules,
+        shard_count=plan.shard_count,
+        layout=plan.layout.id,
+        layouts=layouts,
+        parts=[part for result in results for part in result.parts],
+        changes={result.shard: result.changes for result in results if result.changes},
+        failed_folders=plan.tally.failed_folders,
+        summary=_summarize(plan, results),
+    )
+    with storage_faults(plan.job.output):
+        files, documents = commit.summary.files, commit.summary.documents
+        if refusal := check_shrinkage(
+            files=(files.removed, plan.known_files),
+            documents=(plan.known_documents - documents.total, plan.known_documents),
+            max_shrink=plan.job.max_shrink,
+        ):
+            if not plan.job.rehearsal:
+                plan.stager().discard()
+                raise RunError(f"{refusal} To see what would go, add --dry-run.")
+            commit.summary.refusal = refusal
+        return commit if plan.job.rehearsal else plan.committed().commit(commit)
+
+
+def _summarize(plan: Plan, results: list[ShardResult]) -> Summary:
+    tally = plan.tally
+    counts = Counter(skipped=tally.skipped)
+    failures: list[Failure] = []
+    warnings = list(tally.warnings)
+    for result in results:
+        counts.update(result.counts, total=sum(part.documents for part in result.parts))
+        failures += result.failures
+        warnings += result.warnings
+    source = plan.job.source
+    return Summary(
+        run=plan.run,
+        dry_run=plan.job.rehearsal is not None,
+        started=format_time(datetime.fromtimestamp(plan.started, UTC)),
+        seconds=round(time.time() - plan.started, 2),
+        source=source.location.url,
+        base_url=source.base_url,
+        format=plan.job.format,
+        settings=msgspec.json.decode(msgspec.json.encode(source.settings)),
+        files=msgspec.convert(dict(counts), FileCounts),
+        documents=msgspec.convert(dict(counts), DocumentCounts),
+        failures=sorted(failures)[:LISTED_PROBLEMS],
+        warnings=sorted(warnings)[:LISTED_PROBLEMS],
+    )
+
+
+def plan_transfers(commit: Commit, job: Job) -> list[tuple[int, list[Transfer]]]:
+    with storage_faults(job.output, UnfinishedRunError):
+        transfers = publish.plan_transfers(Output(job.output), commit)
+    starts = range(0, len(transfers), _TRANSFERS_PER_TASK)
+    return [(commit.run, transfers[at : at + _TRANSFERS_PER_TASK]) for at in starts]
+
+
+def transfer(task: tuple[int, list[Transfer]], job: Job) -> int:
+    with storage_faults(job.output, UnfinishedRunError):
+        publish.transfer(Output(job.output), *task)
+    return len(task[1])
+
+
+def finish_run(commit: Commit, job: Job) -> Commit:
+    with storage_faults(job.output, UnfinishedRunError):
+        publish.finish(Output(job.output), commit)
+    return commit
+
+
+def change_files(commit: Commit, job: Job) -> list[tuple[str, Layout]]:
+    layout = commit.layouts[commit.layout]
+    files = commit.change_files()
+    return [(file.name if job.rehearsal else name, layout) for name, file in files.items()]
+
+
+def read_changes(task: tuple[str, Layout], job: Job) -> Iterator[Change]:
+    name, layout = task
+    with (job.rehearsal or job.output).store.open(name) as file:
+        yield from layout.codec.read_changes(file)

@@ -1,0 +1,129 @@
+"""Inspect, check and prune OUTPUT between runs."""
+
+import io
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from beam_markdown.errors import Failure, RunError
+from beam_markdown.storage import publish, state
+from beam_markdown.storage.cursors import read_cursors
+from beam_markdown.storage.output import Output, checksum, seal
+from beam_markdown.storage.parts import read_parts
+from beam_markdown.storage.state import Commit, StoredFile, run_file, shard_of
+
+
+def failed_files(output: Output, commit: Commit) -> Iterator[Failure]:
+    yield from commit.failed_folders
+    for reader in read_parts(
+        output, commit.layouts, [part for part in commit.parts if part.failed]
+    ):
+        yield from (Failure(file.path, file.error) for file in reader.files if file.error)
+
+
+def verify_output(output: Output, commit: Commit) -> Iterator[str]:
+    """Each way in which the state, sections/, changes/ and runs/ disagree."""
+    published = set(output.runs(state.RUNS))
+    for run in range(1, commit.run + 1):
+        if run not in published:
+            yield f"{run_file(state.RUNS, run)} is missing"
+    yield from _verify_state(output, commit)
+    expected = commit.sections()
+    for name in output.sections().keys() - expected.keys():
+        if publish.looks_like_documents(name):
+            yield f"{name} is not part of run {commit.run}"
+    yield from _verify_copies(output, expected)
+    for run in range(pruned_through(output) + 1, commit.run + 1):
+        if run in published:
+            yield from _verify_run(output, run)
+
+
+def pruned_through(output: Output) -> int:
+    return (
+        output.read_sealed(state.PRUNED, int)
+        if state.PRUNED in output.store.sizes("_state/")
+        else 0
+    )
+
+
+def _verify_state(output: Output, commit: Commit) -> Iterator[str]:
+    keys: set[str] = set()
+    try:
+        for reader in read_parts(output, commit.layouts, commit.parts):
+            for file in reader.files:
+                if shard_of(file.path, commit.shard_count) != reader.part.shard:
+                    yield f"{file.path} is in the wrong shard"
+                for document in reader.documents(file):
+                    if (key := document[reader.layout.schema.key]) in keys:
+                        yield f"the key {key} of {file.path} is stored twice"
+                    keys.add(key)
+    except RunError as error:
+        yield str(error)
+        return
+    if len(keys) != (total := commit.summary.documents.total):
+        yield f"the state holds {len(keys):,} documents, but run {commit.run} counted {total:,}"
+
+
+def _verify_copies(output: Output, files: dict[str, StoredFile]) -> Iterator[str]:
+    def check(name: str) -> str:
+        try:
+            with output.store.open(name) as file:
+                return "" if checksum(file) == files[name].crc32 else f"{name} has been altered"
+        except FileNotFoundError:
+            return f"{name} is missing"
+
+    return filter(None, output.store.each(check, files, lambda name: files[name].size))
+
+
+def _verify_run(output: Output, run: int) -> Iterator[str]:
+    try:
+        commit = output.read_sealed(run_file(state.COMMITS, run), Commit)
+    except RunError as error:
+        yield str(error)
+        return
+    if output.store.read(run_file(state.RUNS, run)) != publish.summary_file(commit):
+        yield f"{run_file(state.RUNS, run)} has been altered"
+    expected = commit.change_files()
+    present = output.store.sizes(state.changes_folder(run))
+    for name in filter(publish.looks_like_documents, present.keys() - expected.keys()):
+        yield f"{name} is not part of run {run}"
+    yield from _verify_copies(output, expected)
+
+
+class Pruned(NamedTuple):
+    runs: int
+    litter: int
+    held_by: list[str]
+
+
+def prune(output: Output, commit: Commit, keep: int) -> Pruned:
+    """Drop the changes of all but the last `keep` runs, short of any target's cursor."""
+    publish.complete(output, commit)
+    wanted = commit.run - keep
+    behind = {name: c for name, c in read_cursors(output).items() if c.acknowledged < wanted}
+    through = min([wanted, *(cursor.acknowledged for cursor in behind.values())])
+    # Recorded first, so that `verify` never expects what a killed prune has half deleted.
+    if through > pruned_through(output):
+        output.store.put(state.PRUNED, io.BytesIO(seal(through)))
+    for run in output.runs(state.COMMITS):
+        if run <= through and run < commit.run:
+            output.store.delete(run_file(state.COMMITS, run))
+    dropped = 0
+    for run in _runs_with_changes(output):
+        if run <= through:
+            folder = state.changes_folder(run)
+            names = list(output.store.sizes(folder))
+            ours = [name for name in names if state.OUR_SHARD(name.removeprefix(folder))]
+            list(output.store.each(output.store.delete, ours))
+            if len(ours) == len(names):
+                output.store.delete(folder)
+            dropped += bool(ours)
+    held_by = [f"{cursor.target} (cursor {name})" for name, cursor in behind.items()]
+    return Pruned(dropped, publish.sweep(output, commit), held_by)
+
+
+def _runs_with_changes(output: Output) -> list[int]:
+    try:
+        names = [item.name.removeprefix(state.CHANGES) for item in output.store.scan(state.CHANGES)]
+    except FileNotFoundError:
+        return []
+    return sorted(int(name[:-1]) for name in names if name[:-1].isdecimal() and name[-1] == "/")

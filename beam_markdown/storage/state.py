@@ -1,0 +1,158 @@
+"""The records that OUTPUT stores, and their names. docs/output-format.md describes them."""
+
+import re
+from typing import Any
+from zlib import crc32
+
+import msgspec
+from msgspec import Struct
+
+from beam_markdown.errors import Failure
+from beam_markdown.storage.codec import Layout
+
+FORMAT_VERSION = 1
+
+MARKER = "_state/format.json"
+PRUNED = "_state/pruned.json"
+COMMITS = "_state/commits/"
+DATA = "_state/data/"
+TARGETS = "_state/targets/"
+SECTIONS = "sections/"
+CHANGES = "changes/"
+RUNS = "runs/"
+
+OUR_SHARD = re.compile(r"shard-(\d{6,})(?:-[0-9a-f]{8})?\.(jsonl|avro)").fullmatch
+
+
+def shard_of(text: str, count: int) -> int:
+    """`count` is a power of two, so each shard splits cleanly when it doubles."""
+    # CRC is linear; the multiplication keeps names with a pattern from sharing low bits.
+    return (crc32(text.encode()) * 0x9E3779B1 >> 24) % count
+
+
+def run_file(folder: str, run: int) -> str:
+    return f"{folder}{run:06}.json"
+
+
+def changes_folder(run: int) -> str:
+    return f"{CHANGES}{run:06}/"
+
+
+class StoredFile(Struct, frozen=True):
+    """An immutable file in DATA, whose name starts with the run that wrote it."""
+
+    name: str
+    size: int
+    crc32: int
+
+
+class FileRecord(Struct, array_like=True, gc=False):
+    """One source file. An empty `version` has it read again; `digest` is of its indexed bytes.
+
+    Each chunk is the offset, length and count of some of its records in the part.
+    """
+
+    path: str
+    version: str
+    digest: bytes
+    chunks: list[tuple[int, int, int]]
+    error: str = ""
+
+
+class Part(Struct, frozen=True):
+    """A shard's files of one layout. Only the documents of failed files can have an old one."""
+
+    shard: int
+    layout: str
+    ledger: StoredFile
+    records: StoredFile | None
+    files: int
+    documents: int
+    failed: int
+
+
+class FileCounts(Struct):
+    new: int = 0
+    changed: int = 0
+    unchanged: int = 0
+    removed: int = 0
+    failed: int = 0
+    skipped: int = 0
+    read: int = 0
+
+
+class DocumentCounts(Struct):
+    add: int = 0
+    update: int = 0
+    move: int = 0
+    delete: int = 0
+    total: int = 0
+
+
+class Summary(Struct, kw_only=True):
+    """What a run did. The lists hold the first hundred; `status` names every failed file."""
+
+    run: int
+    dry_run: bool
+    started: str
+    seconds: float
+    source: str
+    base_url: str
+    format: str
+    settings: dict[str, Any]
+    files: FileCounts
+    documents: DocumentCounts
+    failures: list[Failure]
+    warnings: list[Failure]
+    refusal: str | None = None  # of a dry run: why the real one would stop
+
+    def to_dict(self) -> dict[str, Any]:
+        result: dict[str, Any] = msgspec.to_builtins(self)
+        for name in ("failures", "warnings"):
+            result[name] = [problem._asdict() for problem in getattr(self, name)]
+        return result
+
+    def __str__(self) -> str:
+        files, documents = self.files, self.documents
+        title = f"Dry run of run {self.run}" if self.dry_run else f"Run {self.run} committed"
+        return (
+            f"{title} in {self.seconds:.1f} s.\n"
+            f"  files:     {files.new:,} new, {files.changed:,} changed, "
+            f"{files.unchanged:,} unchanged, {files.removed:,} removed, {files.failed:,} failed"
+            + (f", {files.skipped:,} skipped" if files.skipped else "")
+            + f"\n  documents: {documents.add:,} added, {documents.update:,} updated, "
+            f"{documents.move:,} moved, {documents.delete:,} deleted; {documents.total:,} in all"
+        )
+
+
+class Commit(Struct, kw_only=True):
+    """The whole state after one run. Creating its file is what commits the run."""
+
+    run: int
+    attempt: str
+    rules: str
+    shard_count: int
+    layout: str
+    layouts: dict[str, Layout]
+    parts: list[Part]
+    changes: dict[int, StoredFile]
+    failed_folders: list[Failure]
+    summary: Summary
+
+    def sections(self) -> dict[str, StoredFile]:
+        """What SECTIONS must hold: each name, and the file that it is a copy of."""
+        names = {}
+        for part in self.parts:
+            suffix = "" if part.layout == self.layout else f"-{part.layout}"
+            if part.records:
+                names[f"{SECTIONS}shard-{part.shard:06}{suffix}.{self.summary.format}"] = (
+                    part.records
+                )
+        return names
+
+    def change_files(self) -> dict[str, StoredFile]:
+        folder, extension = changes_folder(self.run), self.summary.format
+        return {f"{folder}shard-{n:06}.{extension}": file for n, file in self.changes.items()}
+
+    def data_files(self) -> list[StoredFile]:
+        return [file for part in self.parts for file in (part.ledger, part.records) if file]

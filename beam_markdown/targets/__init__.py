@@ -1,0 +1,1 @@
+"""One module per search index, over one small interface."""

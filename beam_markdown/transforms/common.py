@@ -1,0 +1,66 @@
+"""What the transforms share."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import apache_beam as beam
+from apache_beam.metrics import Metrics
+
+from beam_markdown.errors import SettingsError
+from beam_markdown.storage.location import Location
+from beam_markdown.storage.source import Listing, Source
+
+NAMESPACE = "beam_markdown"
+
+
+def count(name: str, amount: int = 1) -> None:
+    Metrics.counter(NAMESPACE, name).inc(amount)
+
+
+def check_runner(pipeline: beam.Pipeline) -> None:
+    if "Dask" in type(pipeline.runner).__name__:
+        raise SettingsError("the Dask runner silently drops outputs. Choose another runner.")
+
+
+def configured(location: Location, pipeline: beam.Pipeline) -> Location:
+    """The location with the pipeline's storage options."""
+    if location.is_local:
+        return location
+    return location.with_options(pipeline.options.get_all_options())
+
+
+class Spread(beam.PTransform):
+    """Break fusion after a fan-out, for less than `Reshuffle` costs to build and run."""
+
+    def __init__(self, make_tasks: Any, *args: Any) -> None:
+        super().__init__()
+        self._make_tasks, self._args = make_tasks, args
+
+    def expand(self, elements: Any) -> Any:
+        make_tasks = self._make_tasks
+
+        def numbered(element: Any, *args: Any) -> Iterable[tuple[int, Any]]:
+            return enumerate(make_tasks(element, *args))
+
+        return (
+            elements
+            | "Number" >> beam.FlatMap(numbered, *self._args)
+            | "Group" >> beam.GroupByKey()
+            | "Unpack" >> beam.FlatMap(lambda group: group[1])
+        )
+
+
+class ListFiles(beam.PTransform):
+    """In: one element, which starts the listing. Out: `Listing`s, made side by side."""
+
+    def __init__(self, source: Source) -> None:
+        super().__init__()
+        self._source = source
+
+    def expand(self, trigger: Any) -> Any:
+        source = self._source
+        return (
+            trigger
+            | "Plan" >> Spread(lambda _: source.plan_listing())
+            | "Walk" >> beam.FlatMap(lambda tasks: source.walk(tasks)).with_output_types(Listing)
+        )

@@ -1,0 +1,189 @@
+"""The whole job."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import apache_beam as beam
+import msgspec
+from apache_beam.pvalue import AsIter, AsSingleton
+
+from beam_markdown.documents.options import load_settings
+from beam_markdown.documents.splitter import Splitter
+from beam_markdown.errors import Failure
+from beam_markdown.job import commit, settle
+from beam_markdown.job.plan import Job, Plan, Tally, plan_run, route_listing, route_state, start_run
+from beam_markdown.job.rewrite import ShardResult
+from beam_markdown.job.shrinkage import DEFAULT_MAX_SHRINK
+from beam_markdown.job.update import decode_entries, update_shard
+from beam_markdown.storage.codec import Format
+from beam_markdown.storage.location import Path, locate
+from beam_markdown.storage.source import Listing, Source
+from beam_markdown.storage.state import Commit, Summary
+from beam_markdown.transforms.common import ListFiles, Spread, check_runner, configured, count
+
+
+class Indexed(NamedTuple):
+    """`changes` and `summary` appear only once the run is committed and published."""
+
+    changes: Any
+    failures: Any
+    summary: Any
+
+
+class IndexMarkdown(beam.PTransform):
+    """Bring `output` up to date with the folder `source`. Out: `Indexed`.
+
+    Takes the options of `load_settings`. The guards and the commit are steps of the pipeline: a
+    refused run fails it, and retried or duplicated bundles commit once. With `dry_run_in`, files
+    are staged in that folder and `output` is only read. `read_changes=False` saves reading the
+    changes back, and leaves `Indexed.changes` None.
+    """
+
+    def __init__(
+        self,
+        source: Path,
+        output: Path,
+        *,
+        format: Format = "jsonl",
+        max_shrink: float = DEFAULT_MAX_SHRINK,
+        dry_run_in: Path | None = None,
+        read_changes: bool = True,
+        **options: Any,
+    ) -> None:
+        super().__init__()
+        settings = load_settings(**options)
+        self._keys_come_from_data = Splitter(settings).keys_come_from_data
+        self._read_changes = read_changes
+        rehearsal = None if dry_run_in is None else locate(dry_run_in, "dry_run_in")
+        self._job = Job(
+            Source.at(source, settings), locate(output, "OUTPUT"), format, max_shrink, rehearsal
+        )
+        self._job.check()
+
+    def expand(self, begin: Any) -> Any:
+        pipeline = begin.pipeline
+        check_runner(pipeline)
+        job = _configured_job(self._job, pipeline)
+        start = pipeline | "Start" >> beam.Impulse() | "Open" >> beam.Map(lambda _: start_run(job))
+        plan, results = start | "Update" >> _UpdateShards(job)
+        if self._keys_come_from_data:
+            results = (plan, results) | "Settle keys" >> _SettleKeys()
+        abridged = results | "Abridge" >> beam.Map(ShardResult.abridged)
+        done = plan | "Commit" >> beam.Map(commit.commit_run, AsIter(abridged))
+        if not job.rehearsal:
+            done = done | "Publish" >> _Publish(job)
+        changes = None
+        if self._read_changes:
+            changes = (
+                done
+                | "Find change files" >> Spread(commit.change_files, job)
+                | "Read changes"
+                >> beam.FlatMap(commit.read_changes, job).with_output_types(dict[str, Any])
+            )
+        failures = results | "Failures" >> beam.FlatMap(_failures)
+        return Indexed(changes, failures, done | "Summary" >> beam.Map(_count_summary))
+
+
+def _configured_job(job: Job, pipeline: beam.Pipeline) -> Job:
+    return msgspec.structs.replace(
+        job,
+        source=Source(configured(job.source.location, pipeline), job.source.settings),
+        output=configured(job.output, pipeline),
+        rehearsal=job.rehearsal and configured(job.rehearsal, pipeline),
+    )
+
+
+class _UpdateShards(beam.PTransform):
+    """Groups the listing and the previous state by the shard of their parent path.
+
+    One step routes both, because the local runner deadlocks on a Flatten among side inputs.
+    """
+
+    def __init__(self, job: Job) -> None:
+        super().__init__()
+        self._job = job
+
+    def expand(self, start: Any) -> Any:
+        listed = (
+            start
+            | "List" >> ListFiles(self._job.source)
+            | "Pack" >> beam.FlatMap(_pack).with_outputs("tallies", main="entries")
+        )
+        plan = start | "Plan" >> beam.Map(plan_run, self._job, AsIter(listed.tallies))
+        shared = AsSingleton(plan)
+        return plan, (
+            listed.entries
+            | "Route" >> beam.FlatMap(_route, shared, AsIter(start))
+            | "Group by shard" >> beam.GroupByKey()
+            | "Split and diff" >> beam.Map(_update, shared)
+        )
+
+
+def _pack(listing: Listing) -> Iterator[Any]:
+    yield msgspec.msgpack.encode(listing.entries), listing.is_first
+    yield beam.pvalue.TaggedOutput("tallies", Tally.of(listing))
+
+
+def _route(packed: Any, plan: Plan, start: Any) -> Iterator[tuple[int, Any]]:
+    entries, is_first = packed
+    yield from route_listing(decode_entries(entries), plan)
+    if is_first:
+        yield from route_state(next(iter(start)), plan)
+
+
+def _update(group: Any, plan: Plan) -> ShardResult:
+    result = update_shard(group[0], group[1], plan)
+    count("shards_updated")
+    return result
+
+
+class _SettleKeys(beam.PTransform):
+    def expand(self, inputs: Any) -> Any:
+        plan, results = inputs
+        shared = AsSingleton(plan)
+        changed = results | "Changed" >> beam.FlatMap(lambda result: [True] * bool(result.changes))
+        contests = (
+            results
+            | "Claim" >> beam.FlatMap(settle.make_claims, shared, AsIter(changed))
+            | "Group by key" >> beam.GroupByKey()
+            | "Find contests" >> beam.MapTuple(lambda _, claims: settle.contests_in(claims))
+        )
+        verdicts = plan | "Decide" >> beam.FlatMap(
+            settle.route_verdicts, AsIter(contests)
+        ).with_output_types(tuple[int, Any])
+        return results | "Apply" >> beam.Map(_settle, shared, beam.pvalue.AsMultiMap(verdicts))
+
+
+def _settle(result: ShardResult, plan: Plan, verdicts: Any) -> ShardResult:
+    for shard_verdicts in verdicts[result.shard]:
+        return settle.settle_shard(result, shard_verdicts, plan)
+    return result
+
+
+class _Publish(beam.PTransform):
+    def __init__(self, job: Job) -> None:
+        super().__init__()
+        self._job = job
+
+    def expand(self, committed: Any) -> Any:
+        job = self._job
+        copied = (
+            committed
+            | "Plan" >> Spread(commit.plan_transfers, job)
+            | "Transfer" >> beam.Map(commit.transfer, job)
+        )
+        # The side input makes this wait for every transfer.
+        return committed | "Finish" >> beam.Map(
+            lambda done, _: commit.finish_run(done, job), AsIter(copied)
+        )
+
+
+def _failures(result: ShardResult) -> list[Failure]:
+    return result.failures
+
+
+def _count_summary(done: Commit) -> Summary:
+    for group in ("files", "documents"):
+        for name, amount in msgspec.structs.asdict(getattr(done.summary, group)).items():
+            count(f"{group}_{name}", amount)
+    return done.summary
