@@ -13,8 +13,10 @@ _GROUPED = {
     ).fullmatch
     for mark, other in (".,", ",.")
 }
-_NUMERIC_DATE = re.compile(r"(\d{1,2})[-/.] ?(\d{1,2})[-/.] ?(\d{4}|\d\d)\b").match
+_NUMERIC_DATE = re.compile(r"(?:[A-Za-z]+,? )?(\d\d?)[-/. ]+(\d\d?)[-/. ]+(\d{4}|\d\d)\b").match
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.年] ?(\d{1,2})[-/.月] ?(\d{1,2})(?!\d)日?").match
+_MONTH_NAME = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
+_NOT_A_DATE = "it is not a date. Write it as 2024-01-31T12:00:00Z"
 
 
 class Spelling(NamedTuple):
@@ -67,6 +69,8 @@ def _read_spelled_time(text: str, order: str | None) -> datetime:
         day_first = order == "dmy" if order else first > 12
         day, month = (first, second) if day_first else (second, first)
         text = f"{date[3]}-{month:02}-{day:02}{text[date.end() :]}"
+    elif not re.search(_MONTH_NAME, text, re.IGNORECASE):
+        raise ValueError(_NOT_A_DATE)
     if not re.search(r"\d{4}", text):
         raise ValueError("it is not a date with a four-digit year")
 
@@ -83,7 +87,7 @@ def _read_spelled_time(text: str, order: str | None) -> datetime:
             for year in (1, 3)
         )
     except ValueError:
-        raise ValueError("it is not a date. Write it as 2024-01-31T12:00:00Z") from None
+        raise ValueError(_NOT_A_DATE) from None
     if one != other:
         raise ValueError("it lacks a day, month or year")
     return one

@@ -37,7 +37,9 @@ class AzureBlobStore(ObjectStore):
 
     def _list(self, prefix: str, delimiter: str | None) -> Iterator[Entry | Folder]:
         blobs = self._container.walk_blobs if delimiter else self._container.list_blobs
-        for blob in blobs(name_starts_with=prefix or None, include=["metadata"]):
+        for blob in blobs(
+            name_starts_with=prefix or None, include=["metadata"], results_per_page=self.page_size
+        ):
             if isinstance(blob, BlobPrefix):
                 yield Folder(blob.name)
             elif "hdi_isfolder" not in (blob.metadata or {}):  # a Data Lake directory

@@ -42,7 +42,9 @@ class GcsStore(ObjectStore):
         return getattr(error, "code", None)
 
     def _list(self, prefix: str, delimiter: str | None) -> Iterator[Entry | Folder]:
-        listing = self._bucket.list_blobs(prefix=prefix, delimiter=delimiter, fields=_LISTED)
+        listing = self._bucket.list_blobs(
+            prefix=prefix, delimiter=delimiter, fields=_LISTED, page_size=self.page_size
+        )
         for page in listing.pages:
             yield from map(Folder, page.prefixes)
             for blob in page:

@@ -14,6 +14,7 @@ _QUERY = re.compile(r"\?[^\s'\"]*=[^\s'\"]*")
 
 class ObjectStore(Store):
     client_errors: tuple[type[Exception], ...]
+    page_size = 5000  # each store gives at most its own limit
 
     def __init__(self, prefix: str) -> None:
         self._prefix = prefix

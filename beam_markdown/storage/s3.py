@@ -43,7 +43,10 @@ class S3Store(ObjectStore):
 
     def _list(self, prefix: str, delimiter: str | None) -> Iterator[Entry | Folder]:
         pages = self._client.get_paginator("list_objects_v2").paginate(
-            Bucket=self._bucket, Prefix=prefix, **({"Delimiter": delimiter} if delimiter else {})
+            Bucket=self._bucket,
+            Prefix=prefix,
+            MaxKeys=self.page_size,
+            **({"Delimiter": delimiter} if delimiter else {}),
         )
         for page in pages:
             for folder in page.get("CommonPrefixes", ()):

@@ -1,6 +1,6 @@
 """What the transforms share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator
 from typing import Any
 
 import apache_beam as beam
@@ -29,6 +29,14 @@ def configured(location: Location, pipeline: beam.Pipeline) -> Location:
     return location.with_options(pipeline.options.get_all_options())
 
 
+def untagged(element: Any) -> Any:
+    """Map a tagged output through this before it can become a side input.
+
+    BundleBasedDirectRunner fills such a side input with the elements of another tag.
+    """
+    return element
+
+
 class Spread(beam.PTransform):
     """Break fusion after a fan-out, for less than `Reshuffle` costs to build and run."""
 
@@ -39,8 +47,8 @@ class Spread(beam.PTransform):
     def expand(self, elements: Any) -> Any:
         make_tasks = self._make_tasks
 
-        def numbered(element: Any, *args: Any) -> Iterable[tuple[int, Any]]:
-            return enumerate(make_tasks(element, *args))
+        def numbered(element: Any, *args: Any) -> Iterator[tuple[int, Any]]:
+            yield from enumerate(make_tasks(element, *args))
 
         return (
             elements

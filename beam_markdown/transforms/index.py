@@ -104,24 +104,21 @@ class _UpdateShards(beam.PTransform):
         self._job = job
 
     def expand(self, start: Any) -> Any:
-        listed = (
-            start
-            | "List" >> ListFiles(self._job.source)
-            | "Pack" >> beam.FlatMap(_pack).with_outputs("tallies", main="entries")
-        )
-        plan = start | "Plan" >> beam.Map(plan_run, self._job, AsIter(listed.tallies))
+        listings = start | "List" >> ListFiles(self._job.source)
+        tallies = listings | "Tally" >> beam.Map(Tally.of)
+        plan = start | "Plan" >> beam.Map(plan_run, self._job, AsIter(tallies))
         shared = AsSingleton(plan)
         return plan, (
-            listed.entries
+            listings
+            | "Pack" >> beam.Map(_pack)
             | "Route" >> beam.FlatMap(_route, shared, AsIter(start))
             | "Group by shard" >> beam.GroupByKey()
             | "Split and diff" >> beam.Map(_update, shared)
         )
 
 
-def _pack(listing: Listing) -> Iterator[Any]:
-    yield msgspec.msgpack.encode(listing.entries), listing.is_first
-    yield beam.pvalue.TaggedOutput("tallies", Tally.of(listing))
+def _pack(listing: Listing) -> tuple[bytes, bool]:
+    return msgspec.msgpack.encode(listing.entries), listing.is_first
 
 
 def _route(packed: Any, plan: Plan, start: Any) -> Iterator[tuple[int, Any]]:

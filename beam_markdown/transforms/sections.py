@@ -17,7 +17,7 @@ from beam_markdown.job.reading import read_files, split_file
 from beam_markdown.job.update import decode_entries
 from beam_markdown.storage.location import Path, as_folder
 from beam_markdown.storage.source import Content, Listing, Source
-from beam_markdown.transforms.common import ListFiles, check_runner, configured, count
+from beam_markdown.transforms.common import ListFiles, check_runner, configured, count, untagged
 
 _LOGGER = logging.getLogger(__name__)
 _FAILURES = "failures"
@@ -89,12 +89,13 @@ class _MakeDocuments(beam.PTransform):
     def _apply(self, inputs: Any, emitter: type[_EmitDocuments], *args: Any) -> Any:
         check_runner(inputs.pipeline)
         step = beam.ParDo(emitter(self._settings, self._tags_failures), *args)
-        step = step.with_output_types(Document)
         if not self._tags_failures:
-            return inputs | "Split" >> step
+            return inputs | "Split" >> step.with_output_types(Document)
         outputs = inputs | "Split" >> step.with_outputs(_FAILURES, main="documents")
-        outputs.failures.element_type = Failure
-        return Sections(outputs.documents, outputs.failures)
+        return Sections(
+            outputs.documents | "Documents" >> beam.Map(untagged).with_output_types(Document),
+            outputs.failures | "Failures" >> beam.Map(untagged).with_output_types(Failure),
+        )
 
 
 class SplitSections(_MakeDocuments):

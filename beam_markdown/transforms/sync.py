@@ -14,7 +14,7 @@ from beam_markdown.job.delivery import Delivery, Destination, TargetReport
 from beam_markdown.storage.location import Path, locate
 from beam_markdown.targets.address import Address
 from beam_markdown.targets.sender import Outcome, Sender
-from beam_markdown.transforms.common import Spread, check_runner, configured, count
+from beam_markdown.transforms.common import Spread, check_runner, configured, count, untagged
 from beam_markdown.transforms.embedding import Embedder, EmbedItems
 
 
@@ -54,36 +54,30 @@ class SyncTarget(beam.PTransform):
             self._destination, output=configured(self._destination.output, pipeline)
         )
         trigger = after | "Start" >> beam.Impulse() if isinstance(after, PBegin) else after
-        opened = trigger | "Open" >> beam.FlatMap(_open, destination).with_outputs(
-            "tasks", main="it"
-        )
-        shared = AsSingleton(opened.it)
+        opened = trigger | "Open" >> beam.Map(lambda _: steps.open_delivery(destination))
+        delivery = opened | "Delivery" >> beam.Map(lambda pair: pair[0])
+        shared = AsSingleton(delivery)
         read = (
-            opened.tasks
-            | "Spread" >> Spread(lambda tasks: tasks)
+            opened
+            | "Spread" >> Spread(lambda pair: pair[1])
             | "Read"
             >> beam.FlatMap(_read, shared).with_outputs("embed", "due", "touched", main="ready")
         )
         outcomes = [read.ready | "Write" >> beam.ParDo(_Send(), shared)]
         if self._embedder:
             embedded = read.embed | "Embed" >> EmbedItems(self._embedder, shared)
-            outcomes += [read.due, embedded | "Write embedded" >> beam.ParDo(_Send(), shared)]
+            outcomes.append(embedded | "Write embedded" >> beam.ParDo(_Send(), shared))
+            outcomes.append(read.due | "Due" >> beam.Map(untagged))
         written = [AsIter(outcome) for outcome in outcomes]
         # The side inputs hold the deletes back until every write has been answered.
         deleted = (
             read.touched
-            | "Key" >> beam.Map(lambda pair: pair).with_output_types(tuple[int, Any])
+            | "Key" >> beam.Map(untagged).with_output_types(tuple[int, Any])
             | "Group by key" >> beam.GroupByKey()
             | "Find deletes" >> beam.Map(lambda group: steps.deletes(group[1]))
             | "Delete" >> beam.ParDo(_Send(), shared, *written)
         )
-        return opened.it | "Close" >> beam.Map(_close, *written, AsIter(deleted))
-
-
-def _open(_: Any, destination: Destination) -> Iterator[Any]:
-    delivery, tasks = steps.open_delivery(destination)
-    yield delivery
-    yield TaggedOutput("tasks", tasks)
+        return delivery | "Close" >> beam.Map(_close, *written, AsIter(deleted))
 
 
 def _read(task: Any, delivery: Delivery) -> Iterator[Any]:

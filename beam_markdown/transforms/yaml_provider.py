@@ -21,6 +21,8 @@ _TYPES = {"int": int, "long": int, "double": float, "boolean": bool}
 class ReadSectionRows(beam.PTransform):
     """Out: a row a document, with `front_matter` as a JSON string."""
 
+    _yaml_requires_inputs = False
+
     def __init__(self, source: str, **options: Any) -> None:
         super().__init__()
         self._read = ReadSections(source, **options)
@@ -33,6 +35,8 @@ class ReadSectionRows(beam.PTransform):
 
 class IndexMarkdownRows(beam.PTransform):
     """The whole job, and its target if it has one. Out: one row of the summary's counts."""
+
+    _yaml_requires_inputs = False
 
     def __init__(
         self,

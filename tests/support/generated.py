@@ -4,6 +4,8 @@ import re
 
 from markdown_it import MarkdownIt
 
+from beam_markdown import split_sections
+
 PLAIN_PARSER = MarkdownIt("commonmark", {"maxNesting": 500}).enable("table").disable("inline")
 
 _PREFIXES = [""] * 24 + [
@@ -42,3 +44,9 @@ def plain_headers(text):
         for i, token in enumerate(tokens)
         if token.type == "heading_open" and token.level == 0
     ]
+
+
+def headings(text):
+    """[level, text] of each header, as the product finds them."""
+    found = split_sections(text, keep_empty=True)
+    return [[len(section.headers), section.headers[-1]] for section in found if section.headers]

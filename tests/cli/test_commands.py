@@ -1,0 +1,107 @@
+import json
+import os
+import pty
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.runs import COMMAND, PROJECT, command, run, sections, split
+
+
+def test_the_summary_reads_as_prose_and_is_stored(source, output):
+    source.fill({"a.md": "---\na: b: c\n---\n# A\none\n"})
+    result = command("run", source.url, output.url)
+    assert "1 new, 0 changed" in result.out
+    assert "2 added" in result.out
+    assert "a.md: front matter is kept as text" in result.err
+    assert run(source, output).summary == json.loads(output.read("runs/000002.json"))
+
+
+def test_a_dry_run_lists_the_deletes_and_writes_nothing(source, output):
+    source.fill({"a.md": "one", "b.md": "two"})
+    assert run(source, output, "--dry-run").counts("documents") == {"add": 2}
+    assert not output.path.exists()
+    run(source, output)
+    before = output.snapshot()
+    (key,) = (key for key, document in sections(output).items() if document["content"] == "two")
+    source.delete("b.md")
+    result = command("run", source.url, output.url, "--dry-run")
+    assert f"would delete {key} of {source.url}/b.md" in result.out
+    assert output.snapshot() == before
+
+
+def test_status(source, output):
+    assert "holds no run" in command("status", output.url, status=2).err
+    run(source.fill({"a.md": "one", "b.md": b"\xff"}), output, "--header-depth=h2", status=1)
+    text = command("status", output.url).out
+    assert all(
+        part in text for part in ("header_depth=h2", "1 document of 2 files", "b.md: line 1")
+    )
+    assert len(command("status", output.url, "--json").summary["runs"]) == 1
+
+
+@pytest.mark.parametrize(
+    ("flag", "message"),
+    [
+        ("--dryrun", "knows the argument --dryrun"),
+        ("--dry", "knows the argument --dry"),
+        ("--pasword=hunter2", "knows the argument --pasword."),
+        ("--dry_run=True", "would really write"),
+        ("--runner=DaskRunner", "Dask"),
+        ("--runner=Nonesuch", "Nonesuch"),
+        ("--encoding=zlib", "unknown encoding"),
+        ("--max-shrink=30", "from 0 to 1"),
+        ("--target=postgresql://localhost/db", "--target-index"),
+        ("--map=title", "FIELD=SOURCE"),
+    ],
+)
+def test_a_bad_option_changes_nothing(source, output, flag, message):
+    result = run(source.fill({"a.md": "text"}), output, flag, status=2)
+    assert message in result.err
+    assert not output.path.exists()
+
+
+def test_split_goes_on_past_a_bad_file(source):
+    source.fill({"a.md": b"\xff", "b.txt": "named", "sub/c.md": "found"})
+    found = split(source.path / "a.md", source.path / "b.txt", source.path / "sub", status=1)
+    assert [document["content"] for document in found] == ["named", "found"]
+    assert "does not exist" in command("split", source.path / "none.md", status=2).err
+
+
+def test_a_missing_extra_is_named(output, monkeypatch):
+    monkeypatch.delitem(sys.modules, "beam_markdown.storage.s3", raising=False)
+    monkeypatch.setitem(sys.modules, "boto3", None)
+    assert "needs the extra 's3'" in command("run", "s3://b/docs", output.url, status=2).err
+
+
+def test_only_run_imports_beam(source, output):
+    run(source.fill({"a.md": "text"}), output)
+    script = f"""
+import sys, beam_markdown
+from beam_markdown.cli.main import main
+assert beam_markdown.split_sections("a")
+assert not any(main([name, {output.url!r}]) for name in ("status", "verify"))
+sys.exit(main(["split", {source.url!r}]) or "apache_beam" in sys.modules)
+"""
+    assert subprocess.run([sys.executable, "-c", script], cwd=PROJECT).returncode == 0
+
+
+def test_a_reader_that_stops_early_gets_no_traceback(source):
+    source.write("a.md", "# h\nt\n" * 5000)
+    process = subprocess.Popen(
+        [*COMMAND, "split", source.url], stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    )
+    process.stdout.readline()
+    process.stdout.close()
+    assert process.stderr.read() == b""
+
+
+def test_progress_shows_on_a_terminal_only(source, output):
+    arguments = [*COMMAND, "run", source.fill({"a.md": "text"}).url, output.url]
+    assert subprocess.run(arguments, capture_output=True, check=True).stderr == b""
+    ours, theirs = pty.openpty()
+    subprocess.run(arguments, stderr=theirs, stdout=subprocess.DEVNULL, check=True)
+    shown = os.read(ours, 10_000)
+    assert b"Working" in shown
+    assert shown.endswith(b"\r\x1b[K")

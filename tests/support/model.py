@@ -1,0 +1,10 @@
+"""The small real model. .ci/install downloads it."""
+
+from transformers import AutoTokenizer
+
+MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+_TOKENIZER = AutoTokenizer.from_pretrained(MODEL)
+
+
+def count_tokens(text):
+    return len(_TOKENIZER(text, verbose=False)["input_ids"])
