@@ -8,7 +8,7 @@ from tests.support.folders import DiskFolder
 from tests.support.services import OFFLINE
 
 os.environ.update(OFFLINE)
-pytest.register_assert_rewrite("tests.support.runs")
+pytest.register_assert_rewrite("tests.support.caps", "tests.support.kills", "tests.support.runs")
 
 
 def _refuse_the_network(event, arguments):

@@ -30,14 +30,11 @@ def list_problems(summary: Summary) -> None:
 
 def describe_target(report: TargetReport, quiet: bool) -> None:
     if not quiet:
-        show(
-            f"  target:    {report.written:,} written, {report.merged:,} merged, "
-            f"{report.deleted:,} deleted, {report.failed:,} failed ({report.target})"
-        )
+        show(f"  target:    {report}")
     if report.unsent_fields and report.written:
         say(f"warning: the target has no field for {', '.join(report.unsent_fields)}")
     for item in report.refused:
-        say(f"refused: {item.path}, key {item.key}: {item.cause}")
+        say(f"refused: {item}")
     if report.problem:
         say(f"error: cannot update {report.target}: {report.problem.rstrip('.')}.")
     if not report.is_complete:

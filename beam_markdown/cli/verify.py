@@ -88,7 +88,7 @@ def _audit(
         definition = load_definition(arguments.index, "index")[0] if arguments.index else None
         outcome, deferred = audit.repair(findings, arguments.max_shrink, definition)
     for item in outcome.refused:
-        say(f"refused: {item.path}, key {item.key}: {item.cause}")
+        say(f"refused: {item}")
     if outcome.outage:
         say(f"error: the repair stopped: {outcome.outage}")
     if deferred:

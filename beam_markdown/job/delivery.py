@@ -87,6 +87,19 @@ class TargetReport(Struct, kw_only=True):
     def is_complete(self) -> bool:
         return not self.failed and not self.problem
 
+    def require_complete(self) -> "TargetReport":
+        """For pipelines that should fail when their target is behind."""
+        if not self.is_complete:
+            cause = self.problem or f"{self.failed:,} items were refused, as {self.refused[0]}"
+            raise UnfinishedRunError(f"{self.target} is behind run {self.run}: {cause}")
+        return self
+
+    def __str__(self) -> str:
+        return (
+            f"{self.written:,} written, {self.merged:,} merged, {self.deleted:,} deleted, "
+            f"{self.failed:,} failed ({self.target})"
+        )
+
 
 def open_delivery(destination: Destination) -> tuple[Delivery, list[ShardTask]]:
     with storage_faults(destination.output, UnfinishedRunError):

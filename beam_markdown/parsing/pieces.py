@@ -16,6 +16,7 @@ from beam_markdown.parsing.sections import Section, embedding_text, header_path
 # The cutter is quadratic in the length of a line, so it sees this many caps' worth at a time.
 _WINDOW_IN_CAPS = 32
 _CHARACTERS_PER_TOKEN = 8
+_LONGEST_MEASURED = 10**7  # a longer section is cut without first being tokenized whole
 
 
 def _load_tokenizer(name: str) -> Any:
@@ -81,7 +82,7 @@ class SizeCap:
         for section in sections:
             path = self.header_path(section.headers) if self._counts_headers else ""
             content = section.content
-            if len(content) <= self._window and self._fits(path, content):
+            if len(content) <= _LONGEST_MEASURED and self._fits(path, content):
                 pieces.append(section)
             else:
                 pieces += self._pieces(section, path)

@@ -1,7 +1,9 @@
 """Amazon S3, and stores that speak its protocol."""
 
+import time
 from collections.abc import Iterator
-from typing import IO
+from email.utils import parsedate_to_datetime
+from typing import IO, Any
 
 import boto3
 from boto3.exceptions import Boto3Error
@@ -67,9 +69,17 @@ class S3Store(ObjectStore):
                     return file.read()
 
     def properties(self, name: str) -> Properties:
-        with self._faults():
-            head = self._client.head_object(Bucket=self._bucket, Key=self._prefix + name)
+        head = self._head(name)
+        # New metadata within the same second would keep the version, so let that second pass.
+        now = parsedate_to_datetime(head["ResponseMetadata"]["HTTPHeaders"]["date"])
+        if (now - head["LastModified"]).total_seconds() < 1:
+            time.sleep(1)
+            head = self._head(name)
         return Properties(head["LastModified"], head.get("ContentType"), head["Metadata"])
+
+    def _head(self, name: str) -> Any:
+        with self._faults():
+            return self._client.head_object(Bucket=self._bucket, Key=self._prefix + name)
 
     def _download(self, key: str, file: IO[bytes]) -> None:
         self._client.download_fileobj(self._bucket, key, file)

@@ -31,6 +31,9 @@ class Refused(Struct):
     key: str
     cause: str
 
+    def __str__(self) -> str:
+        return f"{self.path}, key {self.key}: {self.cause}"
+
 
 class Outcome(Struct):
     """With an `outage`, items are neither counted nor refused, and all must be sent again."""

@@ -9,7 +9,6 @@ from beam_markdown.documents.conversion import json_text
 from beam_markdown.documents.options import load_settings
 from beam_markdown.documents.schema import Field
 from beam_markdown.documents.splitter import Splitter
-from beam_markdown.errors import RunError
 from beam_markdown.storage.avro_schema import OTHER_FIELDS, document_field
 from beam_markdown.transforms.index import IndexMarkdown
 from beam_markdown.transforms.sections import ReadSections
@@ -53,7 +52,7 @@ class IndexMarkdownRows(beam.PTransform):
     def expand(self, begin: Any) -> Any:
         summary = (begin | "Index" >> self._index).summary
         if self._sync:
-            summary | "Sync" >> self._sync | "Check" >> beam.Map(_require_complete)
+            summary | "Sync" >> self._sync | "Check" >> beam.Map(lambda r: r.require_complete())
         return summary | "As row" >> beam.Select(
             run=lambda done: int(done.run),
             **{name: _count("files", name) for name in ("new", "changed", "removed", "failed")},
@@ -66,12 +65,6 @@ class IndexMarkdownRows(beam.PTransform):
 
 def _count(group: str, name: str) -> Any:
     return lambda summary: int(getattr(getattr(summary, group), name))
-
-
-def _require_complete(report: Any) -> None:
-    if not report.is_complete:
-        cause = report.problem or f"{report.failed} items were refused: {report.refused[0]}"
-        raise RunError(f"run {report.run} is committed, but {report.target} is behind: {cause}")
 
 
 def _row_type(field: Field) -> Any:

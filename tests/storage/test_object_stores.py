@@ -73,7 +73,9 @@ def test_worker_processes_get_the_storage_options_and_store_none(remote):
     source, _ = remote
     output = SimpleNamespace(url=f"{source.url}-out", flags=source.flags)
     workers = ["--direct_num_workers=2", "--direct_running_mode=multi_processing"]
-    result = run(source, output, *workers, "--s3_secret_access_key=hunter2")
+    result = run(
+        source, output, *workers, "--s3_access_key_id=me", "--s3_secret_access_key=hunter2"
+    )
     assert result.counts("documents") == {"add": 2}
     status = command("status", output.url, "--json", *source.flags)
     assert "hunter2" not in result.out + result.err + status.out
