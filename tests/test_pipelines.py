@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tarfile
 
 import pytest
 
@@ -19,6 +20,7 @@ def python(*arguments, **details):
         [sys.executable, *map(str, arguments)],
         capture_output=True,
         text=True,
+        timeout=240,
         **{"cwd": PROJECT} | details,
     )
     assert result.returncode == 0, result.stderr[-3000:]
@@ -96,9 +98,8 @@ def test_the_command_builds_a_dataflow_graph_offline(tmp_path):
 @pytest.mark.full
 def test_the_backfill_stages_a_source_package_that_holds_every_module(tmp_path):
     """.ci/installs goes on to install such a package into a clean environment."""
-    import tarfile
-
     copy = tmp_path / "project"
+    (tmp_path / "temp").mkdir()
     shutil.copytree(PROJECT, copy, ignore=shutil.ignore_patterns(".*", "*.egg-info", "build"))
     flags = [
         f"--temp_location={tmp_path}/temp",

@@ -6,7 +6,7 @@ from typing import Any
 from beam_markdown.documents.markdown import MarkdownDocuments
 from beam_markdown.documents.options import load_settings
 from beam_markdown.errors import SettingsError
-from beam_markdown.parsing.sections import Section
+from beam_markdown.parsing.sections import Section, parse_markdown
 
 _OPTIONS = {
     *("header_depth", "keep_empty"),
@@ -20,7 +20,8 @@ def split_sections(text: str, **options: Any) -> list[Section]:
     Options: `header_depth`, `keep_empty`, `max_chars`, `max_tokens`, `tokenizer`, `overlap` and
     `header_path`. Raises FileError if the text is past a limit of nesting.
     """
-    return _configured(**options).parse(text.removeprefix("\ufeff"))[0]
+    parse = _configured(**options).parse if options else parse_markdown
+    return parse(text.removeprefix("\ufeff"))[0]
 
 
 @lru_cache(maxsize=32)

@@ -2,10 +2,13 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 _EXPLICIT_ID = re.compile(r"\{(?:#([^\s{}]+)|/\*\s*+#?([^\s{}*]+)\s*+\*/)\}")
 # Markup whose letters a reader does not see. Other marks vanish with the punctuation.
-_HIDDEN_MARKUP = re.compile(r"\]\(|<|&#?\w+;|(?<![^\W_])_|_(?![^\W_])|`\s.*`").search
+_HIDDEN_MARKUP = re.compile(r"\]\(|<|&#?\w+;|_(?<![^\W_]_)|_(?![^\W_])|`\s.*`").search
+_PLAIN = r"([^][<&_`!\\]*+)"
+_PLAIN_LINK = re.compile(rf"{_PLAIN}\[{_PLAIN}\]\((?:https?:)?[\w./#?=&%-]*\){_PLAIN}").fullmatch
 _LONGEST_RENDERED = 1000  # inline parsing is not linear on every input
 
 
@@ -19,6 +22,9 @@ class _SlugCharacters(dict[int, int | None]):
 
 
 _SLUG_CHARACTERS = _SlugCharacters({ord(" "): ord("-"), ord("-"): ord("-")})
+# The same table for bytes, which translate several times as fast.
+_ASCII_SLUG = bytes(_SLUG_CHARACTERS[code] or 0 for code in range(256)).lower()
+_ASCII_PUNCTUATION = bytes(code for code in range(128) if not _SLUG_CHARACTERS[code])
 
 
 def split_explicit_id(title: str) -> tuple[str, str]:
@@ -30,20 +36,28 @@ def split_explicit_id(title: str) -> tuple[str, str]:
     return title[:brace].rstrip(" \t\n"), match[1] or match[2]
 
 
+@lru_cache(maxsize=1024)  # the pages of one site share most of their headers
 def slug(title: str) -> str:
-    if title.isascii() and title.isalnum():
-        return title.lower()
-    if len(title) <= _LONGEST_RENDERED and _HIDDEN_MARKUP(title):
-        from beam_markdown.parsing.commonmark import rendered_text
-
-        title = rendered_text(title)
+    if not title.isalnum() and _HIDDEN_MARKUP(title) and len(title) <= _LONGEST_RENDERED:
+        title = _rendered(title)
+    if title.isascii():
+        return title.encode().translate(_ASCII_SLUG, _ASCII_PUNCTUATION).decode()
     return title.lower().translate(_SLUG_CHARACTERS)
 
 
+def _rendered(title: str) -> str:
+    if link := _PLAIN_LINK(title):
+        return "".join(link.groups())
+    from beam_markdown.parsing.commonmark import rendered_text
+
+    return rendered_text(title)
+
+
 def number_repeat(anchor: str, repeats: dict[str, int]) -> str:
-    """The next free one of `anchor-1`, `anchor-2`, ... `repeats` holds the anchors in use."""
+    """Take the next free one of `anchor-1`, `anchor-2`, ... `repeats` holds the anchors in use."""
     while True:
         repeats[anchor] += 1
         numbered = f"{anchor}-{repeats[anchor]}"
         if numbered not in repeats:
+            repeats[numbered] = 0
             return numbered

@@ -4,6 +4,8 @@ import math
 import re
 from typing import Any, NamedTuple
 
+from beam_markdown.parsing.yaml_values import load_yaml
+
 MAX_CHARACTERS = 1_000_000
 MAX_DEPTH = 32
 
@@ -38,8 +40,6 @@ def find_front_matter(text: str) -> FrontMatter | None:
         if opener[1] == "+++":
             values = _load_toml(block)
         else:
-            from beam_markdown.parsing.yaml_values import load_yaml
-
             values = load_yaml(block, MAX_DEPTH, 2 * MAX_CHARACTERS)
     except ValueError as error:
         return FrontMatter({}, closer.end(), f"front matter is kept as text, because {error}")

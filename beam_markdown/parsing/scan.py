@@ -15,19 +15,26 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from beam_markdown.parsing.commonmark import Header
 
-# Each pattern starts at the LF before its line, because a literal start makes the search fast.
+# Each pattern starts at the LF before its line, and each branch with a literal: those are what
+# the regex engine skips to and rejects fastest.
 _NEXT_LINE_OF_NOTE = re.compile(
-    r"""\n(?=[-#`~<= ])(?:
-        (?P<marks>\#{1,6})(?![^ \t\r\n])(?P<atx>.*)
-      | (?P<indent>[ ]{0,3}+)(?:
-            (?P<fence>`{3,}+(?!.*`)|~{3,}+).*
-          | (?P<html><[A-Za-z/!?].*)
-          | (?P<underline>=++|-++)[ \t\r]*+(?![^\n])
-          | (?P<indented_atx>\#{1,6})(?![^ \t\r\n])
-        )
+    r"""\n(?:
+        \#(?P<marks>\#{0,5}+)(?![^ \t\r\n])[ \t]*+(?P<atx>.*+)
+      | ```[^`|\n]*+ (?:\n(?![ ]{0,3}+```).*+)*+ \n```\r?(?![^\n]) (?P<whole_fence>)
+      | ```.*+ | ~~~.*+ | <.*+ | ==*+[ \t\r]*+(?![^\n]) | --*+[ \t\r]*+(?![^\n])
+      | [ ][ ]{0,2}+(?:[\#<=~].*+ | ```.*+ | --*+[ \t\r]*+(?![^\n]))
     )""",
     re.VERBOSE,
 ).search
+_KIND_OF_LINE = re.compile(
+    r"""\n(?P<indent>[ ]*+)(?:
+        (?P<fence>`{3,}+(?!.*`)|~{3,}+).*
+      | (?P<html><[A-Za-z/!?].*)
+      | (?P<underline>=++|-++)[ \t\r]*+(?![^\n])
+      | (?P<indented_atx>\#{1,6})(?![^ \t\r\n])
+    )""",
+    re.VERBOSE,
+).match
 _TABLE_RULE = re.compile(r"\n[ \t]*+[-|:][-|: \t]++\r?(?![^\n])").match
 _NEXT_BLANK_LINE = re.compile(r"\n[ \t\r]*+(?![^\n])").search
 _NEXT_FRESH_START = re.compile(r"\n(?:[ \t\r]*+\n(?=[^ \t\r\n])|(?=#{1,6}[ \t\r\n]))").search
@@ -45,40 +52,48 @@ def find_headers(text: str, start: int = 0) -> list[Header]:
     position = settled = start  # no top-level block is open at the line after `settled`
     while line := _NEXT_LINE_OF_NOTE(padded, position):
         kind = line.lastgroup
-        begin, end = line.span()
+        if kind == "whole_fence":
+            position = settled = line.end()
+            continue
+        begin, position = line.span()
         if kind == "atx":
             marks, title = line.group(1, 2)
-            if "|" not in title or not _TABLE_RULE(padded, end):
-                title = title.strip(" \t\r")
-                if title[-1:] == "#" or "\0" in title:
+            if "|" not in title or not _TABLE_RULE(padded, position):
+                if title[-1:] <= "#" or "\0" in title:  # white space sorts before the mark
                     title = _tidy(title)
-                headers.append((len(marks), title, begin, end))
-                position = settled = end
+                headers.append((len(marks) + 1, title, begin, position))
+                settled = position
                 continue
             position = _DOUBT
-        elif kind == "underline":
-            position = _pass_underline(padded, line, settled, headers)
-            if headers and headers[-1][3] == position:
-                settled = position
-        elif kind == "indented_atx" or ("|" in line[0] and _TABLE_RULE(padded, end)):
-            position = _DOUBT
-        elif kind == "fence":
-            position = _pass_fence(padded, line)
-            if position != _DOUBT and not line["indent"]:
-                settled = position
-        else:
-            position, is_top_level_block = _pass_html(padded, line, settled)
-            if is_top_level_block:
+        elif line := _KIND_OF_LINE(padded, begin):
+            position, is_settled = _pass_line(padded, line, settled, headers)
+            if is_settled:
                 settled = position
         if position == _DOUBT:
             position = settled = _ask_parser(padded, settled, begin, headers)
-    if headers and headers[-1][3] > len(text):  # the last line has no line end
+    if settled > len(text) and headers and headers[-1][3] == settled:  # it has no line end
         headers[-1] = (*headers[-1][:3], len(text))
     return headers
 
 
+def _pass_line(
+    padded: str, line: re.Match[str], settled: int, headers: list[Header]
+) -> tuple[int, bool]:
+    """Where to go on, and whether no top-level block can be open there."""
+    kind = line.lastgroup
+    if kind == "underline":
+        return _pass_underline(padded, line, settled, headers)
+    if kind == "indented_atx" or ("|" in line[0] and _TABLE_RULE(padded, line.end())):
+        return _DOUBT, False
+    if kind == "html":
+        return _pass_html(padded, line, settled)
+    position = _pass_fence(padded, line)
+    return position, position != _DOUBT and not line["indent"]
+
+
 def _tidy(title: str) -> str:
-    """Drop closing marks (CommonMark 4.2) and replace NUL (2.3)."""
+    """Drop spaces and closing marks (CommonMark 4.2) and replace NUL (2.3)."""
+    title = title.rstrip(" \t\r")
     bare = title.rstrip("#")
     if not bare or bare[-1] in " \t":
         title = bare.rstrip(" \t")
@@ -90,17 +105,19 @@ def _follows_a_break(padded: str, begin: int, settled: int) -> bool:
     return begin <= settled or not padded[padded.rfind("\n", 0, begin) : begin].strip(" \t\r\n")
 
 
-def _pass_underline(padded: str, line: re.Match[str], settled: int, headers: list[Header]) -> int:
+def _pass_underline(
+    padded: str, line: re.Match[str], settled: int, headers: list[Header]
+) -> tuple[int, bool]:
     """Settle a rule, or a setext header of one plain line (CommonMark 4.3)."""
     begin, end = line.span()
     if _follows_a_break(padded, begin, settled):
-        return end
+        return end, False
     above = padded.rfind("\n", 0, begin)
     if not (_PLAIN_LINE(padded, above + 1, begin + 1) and _follows_a_break(padded, above, settled)):
-        return _DOUBT
+        return _DOUBT, False
     level = 1 if line["underline"][0] == "=" else 2
     headers.append((level, padded[above:begin].strip(" \t\r\n"), above, end))
-    return end
+    return end, True
 
 
 @lru_cache(maxsize=64)

@@ -12,7 +12,6 @@ from beam_markdown.parsing.scan import find_headers
 LEVELS = ("h1", "h2", "h3", "h4", "h5", "h6")
 
 _LONE_CR = re.compile(r"\r(?!\n)")
-_BLANK_LINES = re.compile(r"(?:[ \t\r\n]*\n)?").match
 _GAPS = tuple(("",) * count for count in range(len(LEVELS)))
 
 
@@ -35,7 +34,7 @@ class Section(Struct, gc=False):
 
 
 def parse_markdown(
-    text: str, depth: int, keep_empty: bool
+    text: str, depth: int = len(LEVELS), keep_empty: bool = False
 ) -> tuple[list[Section], dict[str, Any], str]:
     """The sections of a text, its front matter, and a warning about that or ""."""
     # The same offsets as `text`, but every line ends in LF.
@@ -43,7 +42,7 @@ def parse_markdown(
     start = scan_from = 0
     values: dict[str, Any] = {}
     warning = ""
-    if lines.startswith(("---", "+++")) and (front_matter := find_front_matter(lines)):
+    if lines[:1] in "-+" and (front_matter := find_front_matter(lines)):
         values, scan_from, warning = front_matter
         start = 0 if warning else scan_from
 
@@ -52,43 +51,63 @@ def parse_markdown(
     headers.append((0, "", size, size))  # closes the last section
     sections = []
     path: tuple[str, ...] = ()
-    occurrences = {path: 1}
+    occurrences: dict[tuple[str, ...], int] = {}
+    occurrence = 1
     anchors: dict[str, int] = {}
     anchor = ""
     line, counted = 1, 0  # the line at the offset `counted`
     for level, title, header_start, header_end in headers:
         if level:
             explicit_id = ""
-            if title[-1:] == "}":
+            if "}" in title:
                 title, explicit_id = split_explicit_id(title)
             next_anchor = explicit_id or slug(title)
-            if next_anchor in anchors and not explicit_id:
+            if next_anchor not in anchors:
+                anchors[next_anchor] = 0
+            elif not explicit_id:
                 next_anchor = number_repeat(next_anchor, anchors)
-            anchors.setdefault(next_anchor, 0)
             if level > depth:
                 continue
 
-        if start < header_start and (body := lines[start:header_start].rstrip(" \t\r\n")):
-            end = lines.find("\n", start + len(body)) + 1 or size
-            if body[0] in " \t\r\n":
-                start += _BLANK_LINES(body).end()  # type: ignore[union-attr]
+        # Trim blank lines. Nearly always there is at most one at each end, and nothing is copied.
+        end = header_start
+        if (
+            end - start > 3
+            and lines[start + 1] > " "
+            and (lines[end - 3] > " " or lines[end - 2] > " ")
+        ):
+            if lines[start] == "\n":
+                start += 1
+            if lines[end - 2] == "\n" and lines[end - 1] in " \t\n":
+                end -= 1
+        else:
+            start, end = _trim(lines, start, end)
+        if start < end:
             first = line + lines.count("\n", counted, start)
             counted = end - 1
             line = first + lines.count("\n", start, counted)
-            sections.append(Section(text[start:end], path, occurrences[path], anchor, first, line))
+            sections.append(Section(text[start:end], path, occurrence, anchor, first, line))
         elif keep_empty and path:
             line += lines.count("\n", counted, start - 1)
             counted = start - 1
-            sections.append(Section("", path, occurrences[path], anchor, line + 1, line))
+            sections.append(Section("", path, occurrence, anchor, line + 1, line))
 
         if level:
             if level > len(path):
-                path = (*path, *_GAPS[level - 1 - len(path)], title)
+                path += _GAPS[level - 1 - len(path)] + (title,)
             else:
-                path = (*path[: level - 1], title)
-            occurrences[path] = occurrences.get(path, 0) + 1
+                path = path[: level - 1] + (title,)  # noqa: RUF005
+            occurrences[path] = occurrence = occurrences.get(path, 0) + 1
             anchor, start = next_anchor, header_end
     return sections, values, warning
+
+
+def _trim(lines: str, start: int, end: int) -> tuple[int, int]:
+    body = lines[start:end].rstrip(" \t\r\n")
+    if not body:
+        return start, start
+    indented = len(body) - len(body.lstrip(" \t\r\n"))
+    return start + body.rfind("\n", 0, indented) + 1, lines.find("\n", start + len(body)) + 1 or end
 
 
 def header_path(headers: tuple[str, ...]) -> str:

@@ -5,7 +5,10 @@ import pytest
 
 from beam_markdown import split_sections
 from beam_markdown.errors import SettingsError
+from beam_markdown.parsing.anchors import slug
+from beam_markdown.parsing.commonmark import rendered_text
 from beam_markdown.parsing.sections import parse_markdown
+from beam_markdown.parsing.yaml_values import load_yaml, parse_yaml
 from tests.support.generated import plain_headers, tangled_markdown
 
 
@@ -146,3 +149,48 @@ def test_bad_options_are_named():
         split_sections("", header_depth="h7")
     with pytest.raises(SettingsError, match="'depth'"):
         split_sections("", depth=2)
+
+
+def test_the_shortcut_for_flat_yaml_equals_the_parser():
+    rng = random.Random(8)
+    words = ["a", "b c", "1", "1.5", "true", "x:y", "http://a/b#c", *" :#'\"[{,&*!|>%@`-?\t\ré"]
+
+    def outcome(load, text):
+        try:
+            return load(text, 9, 999)
+        except ValueError as error:
+            return str(error)
+
+    def phrase():
+        return rng.choice("ak1") + "".join(rng.choices(words, k=rng.choice([0, 0, 1, 3])))
+
+    for _ in range(20_000):
+        text = "\n" + "".join(f"{phrase()}: {phrase()}\n" for _ in range(rng.randint(1, 2)))
+        assert outcome(load_yaml, text) == outcome(parse_yaml, text)
+
+
+def test_the_shortcuts_for_slugs_equal_the_parser():
+    rng = random.Random(9)
+    parts = [
+        "a",
+        "B",
+        " ",
+        "_",
+        "*",
+        "`",
+        "[x y]",
+        "(u/v)",
+        "[",
+        "]",
+        "!",
+        "<i>",
+        "&amp;",
+        "é",
+        "-",
+        "\\",
+    ]
+    for _ in range(10_000):
+        title = "a" + "".join(rng.choices(parts, k=rng.randint(0, 6))) + rng.choice(["", "z"])
+        assert slug(title) == re.sub(r"[^\w -]", "", rendered_text(title).lower()).replace(
+            " ", "-"
+        ), title
