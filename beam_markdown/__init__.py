@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from beam_markdown.errors import BeamMarkdownError as BeamMarkdownError
     from beam_markdown.errors import Failure as Failure
     from beam_markdown.job.delivery import TargetReport as TargetReport
-    from beam_markdown.parsing.sections import Section as Section
+    from beam_markdown.parsing.section import Section as Section
     from beam_markdown.storage.state import Summary as Summary
     from beam_markdown.transforms.changes import FindChanges as FindChanges
     from beam_markdown.transforms.chunker import SectionChunker as SectionChunker
@@ -30,7 +30,7 @@ _MODULES = {
     "FindChanges": "transforms.changes",
     "IndexMarkdown": "transforms.index",
     "ReadSections": "transforms.sections",
-    "Section": "parsing.sections",
+    "Section": "parsing.section",
     "SectionChunker": "transforms.chunker",
     "SplitSections": "transforms.sections",
     "Summary": "storage.state",

@@ -8,7 +8,8 @@ from beam_markdown.documents.keys import position_key, section_key, stable_key
 from beam_markdown.documents.schema import HEADER_PATH, Document
 from beam_markdown.documents.settings import Settings
 from beam_markdown.errors import FileError
-from beam_markdown.parsing.sections import LEVELS, Section, header_path, parse_markdown
+from beam_markdown.parsing.markdown import LEVELS, parse_markdown
+from beam_markdown.parsing.section import Section, header_path
 
 # Every document repeats its headers and the front matter, so a small file can give huge output.
 MAX_REPEATED_CHARACTERS = 256 * 2**20

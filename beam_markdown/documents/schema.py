@@ -4,7 +4,7 @@ from typing import Any, Literal, TypedDict
 
 from msgspec import Struct
 
-from beam_markdown.parsing.sections import LEVELS
+from beam_markdown.parsing.markdown import LEVELS
 
 Document = dict[str, Any]
 Action = Literal["add", "update", "move", "delete"]

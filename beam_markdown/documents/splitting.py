@@ -6,7 +6,8 @@ from typing import Any
 from beam_markdown.documents.markdown import MarkdownDocuments
 from beam_markdown.documents.options import load_settings
 from beam_markdown.errors import SettingsError
-from beam_markdown.parsing.sections import Section, parse_markdown
+from beam_markdown.parsing.markdown import parse_markdown
+from beam_markdown.parsing.section import Section
 
 _OPTIONS = {
     *("header_depth", "keep_empty"),

@@ -53,11 +53,17 @@ def _rendered(title: str) -> str:
     return rendered_text(title)
 
 
-def number_repeat(anchor: str, repeats: dict[str, int]) -> str:
-    """Take the next free one of `anchor-1`, `anchor-2`, ... `repeats` holds the anchors in use."""
-    while True:
-        repeats[anchor] += 1
-        numbered = f"{anchor}-{repeats[anchor]}"
-        if numbered not in repeats:
-            repeats[numbered] = 0
-            return numbered
+def assign_anchors(titles: list[str]) -> list[str]:
+    """The anchor of each header of a file. A slug that is taken gets `-1`, `-2` and so on."""
+    anchors = []
+    repeats: dict[str, int] = {}
+    for title in titles:
+        anchor = split_explicit_id(title)[1] if "}" in title else ""
+        if not anchor:
+            anchor = bare = slug(title)
+            while anchor in repeats:
+                repeats[bare] += 1
+                anchor = f"{bare}-{repeats[bare]}"
+        repeats.setdefault(anchor, 0)
+        anchors.append(anchor)
+    return anchors

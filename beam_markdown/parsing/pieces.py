@@ -7,11 +7,10 @@ from functools import lru_cache
 from hashlib import sha256
 from typing import Any
 
-from msgspec.structs import replace
 from semantic_text_splitter import MarkdownSplitter
 
 from beam_markdown.errors import FileError, SettingsError, needs_extra
-from beam_markdown.parsing.sections import Section, embedding_text, header_path
+from beam_markdown.parsing.section import Section, embedding_text, header_path
 
 # The cutter is quadratic in the length of a line, so it sees this many caps' worth at a time.
 _WINDOW_IN_CAPS = 32
@@ -93,18 +92,14 @@ class SizeCap:
 
     def _pieces(self, section: Section, path: str) -> Iterator[Section]:
         content = section.content
-        line, counted = section.start_line, 0
         spans = self._tidy(content, path, list(self._cut(content, path)))
         for number, (start, end) in enumerate(spans):
-            text = content[start:end]
-            if not self._fits(path, text):
+            piece = section.slice(start, end, number)
+            if not self._fits(path, piece.content):
                 raise FileError(
-                    f"line {line} has a character that alone is over the cap. Raise it."
+                    f"line {piece.start_line} has a character that alone is over the cap. Raise it."
                 )
-            line += _count_line_ends(content, counted, start)
-            counted = start
-            last = line + _count_line_ends(content, start, end - 1)
-            yield replace(section, content=text, start_line=line, end_line=last, piece=number)
+            yield piece
 
     def _cut(self, content: str, path: str) -> Iterator[tuple[int, int]]:
         reserved = self._measure(embedding_text(path, ""))
@@ -151,11 +146,3 @@ class SizeCap:
 @lru_cache(maxsize=256)
 def _character_cutter(size: int, overlap: int) -> MarkdownSplitter:
     return MarkdownSplitter(size, overlap, trim=False)
-
-
-def _count_line_ends(text: str, start: int, end: int) -> int:
-    """Those that are complete before `end`: a CRLF counts at its LF."""
-    count = text.count("\n", start, end)
-    if text.find("\r", start, end) >= 0:
-        count += text.count("\r", start, end) - text.count("\r\n", start, end + 1)
-    return count

@@ -10,7 +10,7 @@ from beam_markdown.documents.options import load_settings
 from beam_markdown.documents.schema import Schema
 from beam_markdown.documents.splitter import Splitter
 from beam_markdown.errors import SettingsError
-from beam_markdown.parsing.sections import embedding_text
+from beam_markdown.parsing.section import embedding_text
 from beam_markdown.transforms.sections import SplitSections
 
 

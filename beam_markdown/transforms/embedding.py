@@ -7,7 +7,7 @@ import apache_beam as beam
 from apache_beam.ml.rag.types import Chunk, Content
 
 from beam_markdown.errors import RunError, SettingsError
-from beam_markdown.parsing.sections import embedding_text
+from beam_markdown.parsing.section import embedding_text
 from beam_markdown.targets.target import Item, Vector
 from beam_markdown.transforms.common import count
 

@@ -1,3 +1,4 @@
+import pickle
 import random
 import re
 
@@ -7,7 +8,7 @@ from beam_markdown import split_sections
 from beam_markdown.errors import SettingsError
 from beam_markdown.parsing.anchors import slug
 from beam_markdown.parsing.commonmark import rendered_text
-from beam_markdown.parsing.sections import parse_markdown
+from beam_markdown.parsing.markdown import parse_markdown
 from beam_markdown.parsing.yaml_values import load_yaml, parse_yaml
 from tests.support.generated import plain_headers, tangled_markdown
 
@@ -194,3 +195,12 @@ def test_the_shortcuts_for_slugs_equal_the_parser():
         assert slug(title) == re.sub(r"[^\w -]", "", rendered_text(title).lower()).replace(
             " ", "-"
         ), title
+
+
+def test_sections_can_be_read_in_any_order_and_pickled_without_their_file():
+    text = "# A\n" + "long\n" * 1000 + "# A\nx\n# B\n"
+    _, short, empty = found = split_sections(text, keep_empty=True)
+    assert [section.start_line for section in reversed(found)] == [1005, 1003, 2]
+    assert pickle.loads(pickle.dumps([short, empty])) == [short, empty] != [empty, short]
+    assert len(pickle.dumps(short)) < 300
+    assert "anchor='a-1', start_line=1003" in repr(short)

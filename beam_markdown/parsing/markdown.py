@@ -1,0 +1,71 @@
+"""Cut Markdown into header sections."""
+
+import re
+from typing import Any
+
+from beam_markdown.parsing.anchors import split_explicit_id
+from beam_markdown.parsing.front_matter import find_front_matter
+from beam_markdown.parsing.scan import find_headers
+from beam_markdown.parsing.section import Outline, Section
+
+LEVELS = ("h1", "h2", "h3", "h4", "h5", "h6")
+
+_LONE_CR = re.compile(r"\r(?!\n)")
+
+
+def parse_markdown(
+    text: str, depth: int = len(LEVELS), keep_empty: bool = False
+) -> tuple[list[Section], dict[str, Any], str]:
+    """The sections of a text, its front matter, and a warning about that or ""."""
+    # The same offsets as `text`, but every line ends in LF.
+    lines = _LONE_CR.sub("\n", text) if "\r" in text else text
+    start = scan_from = 0
+    values: dict[str, Any] = {}
+    warning = ""
+    if lines[:1] in "-+" and (front_matter := find_front_matter(lines)):
+        values, scan_from, warning = front_matter
+        start = 0 if warning else scan_from
+
+    size = len(text)
+    headers = find_headers(lines, scan_from)
+    headers.append((0, "", size, size))  # closes the last section
+    outline = Outline(lines, headers)
+    sections = []
+    path: tuple[str, ...] = ()
+    occurrences: dict[tuple[str, ...], int] = {}
+    occurrence, own, seen = 1, 0, 0  # headers are numbered from 1
+    for level, title, end, header_end in headers:
+        seen += 1
+        if level > depth:
+            continue
+        # Nearly always there is at most one blank line at each end, and no copy is needed to trim.
+        if (
+            end - start > 3
+            and lines[start + 1] > " "
+            and (lines[end - 3] > " " or lines[end - 2] > " ")
+        ):
+            if lines[start] == "\n":
+                start += 1
+            if lines[end - 2] == "\n" and lines[end - 1] in " \t\n":
+                end -= 1
+        elif start < end:
+            start, end = _trim(lines, start, end)
+        if start < end or (keep_empty and path):
+            sections.append(Section(text[start:end], path, occurrence, outline, own, start))
+        if level:
+            if "}" in title:
+                title = split_explicit_id(title)[0]
+            if level > len(path) + 1:
+                path += ("",) * (level - 1 - len(path))
+            path = path[: level - 1] + (title,)  # noqa: RUF005 (unpacking is slower)
+            occurrences[path] = occurrence = occurrences.get(path, 0) + 1
+            own, start = seen, header_end
+    return sections, values, warning
+
+
+def _trim(lines: str, start: int, end: int) -> tuple[int, int]:
+    body = lines[start:end].rstrip(" \t\r\n")
+    if not body:
+        return start, start
+    indented = len(body) - len(body.lstrip(" \t\r\n"))
+    return start + body.rfind("\n", 0, indented) + 1, lines.find("\n", start + len(body)) + 1 or end

@@ -1,0 +1,20 @@
+"""python -m benchmarks [SUITE...] prints the tables of docs/benchmarks.md."""
+
+import argparse
+import importlib
+import os
+import tempfile
+from pathlib import Path
+
+from tests.support.services import OFFLINE
+
+SUITES = ["splitting", "commands", "transforms", "runs", "tenfold", "rows", "scale"]
+NEED_SERVERS = ["stores", "targets"]
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("suites", nargs="*", help=f"{SUITES} by default; also {NEED_SERVERS}")
+os.environ.update(OFFLINE)
+for suite in parser.parse_args().suites or SUITES:
+    print(f"\n### {suite}\n", flush=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        importlib.import_module(f"benchmarks.{suite}").main(Path(scratch))

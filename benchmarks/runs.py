@@ -1,0 +1,85 @@
+"""Whole runs against the peers: a first run, one with no change, and one after edits."""
+
+from functools import partial
+
+from benchmarks import inputs
+from benchmarks.chart import draw
+from benchmarks.measure import (
+    OURS,
+    against,
+    fresh,
+    header,
+    memory,
+    peer,
+    process,
+    ratio,
+    row,
+    seconds,
+)
+
+STEPS = ("first run", "unchanged", "edited")
+TEN_MAPPINGS = [
+    *(f"--map=title{n}=/sections/h{n}" for n in range(1, 5)),
+    *("--map=page=/front_matter/title", "--map=day=/front_matter/ms.date", "--map=link=anchor"),
+    *(
+        "--map=url=metadata_storage_path",
+        "--map=bytes=metadata_storage_size",
+        "--map=at=ordinal_position",
+    ),
+]
+OUR_RUNS = {
+    "`run`": [*OURS, "run"],
+    "`run`, Avro": [*OURS, "run", "--format=avro"],
+    "`run`, oneToOne": [*OURS, "run", "--submode=oneToOne"],
+    "`run`, oneToOne, Avro": [*OURS, "run", "--submode=oneToOne", "--format=avro"],
+    "`run`, ten mappings": [*OURS, "run", *TEN_MAPPINGS],
+}
+STATELESS = {"stock Beam": peer("plain_beam"), "floor": peer("floor")}
+LLAMAINDEX = {"LlamaIndex": peer("llamaindex")}
+SLOW = {"LangChain": peer("langchain"), "CocoIndex": peer("cocoindex")}
+
+
+def compare(scratch, title, before, after, contestants, rounds):
+    """Prints a table, and returns each contestant's ratios to the first."""
+    source = inputs.write(fresh(scratch / "source"), before)
+    costs = {name: {step: [] for step in STEPS} for name in contestants}
+    for number in range(rounds):
+        playing = {n: c for n, c in contestants.items() if n not in SLOW or number == 0}
+        outputs = {name: fresh(scratch / f"output{at}") for at, name in enumerate(playing)}
+        for step in STEPS:
+            if step == "edited":
+                inputs.move_to(source, before, after)
+            for name, command in playing.items():
+                if step == STEPS[0] or name not in STATELESS:
+                    costs[name][step].append(process(*command, source, outputs[name]))
+        inputs.move_to(source, after, before)
+    ours = next(iter(costs.values()))
+    header(title, *STEPS, "peak memory")
+    ratios = {}
+    for name, steps in costs.items():
+        taken = [(steps[step], ours[step][: len(steps[step])]) for step in STEPS if steps[step]]
+        cells = [seconds(pair[0]) if steps is ours else against(*pair) for pair in taken]
+        row(
+            name,
+            *cells,
+            *[""] * (3 - len(cells)),
+            memory([c for step in steps.values() for c in step]),
+        )
+        ratios[name] = [ratio(*pair) for pair in taken]
+    return ratios
+
+
+def main(scratch):
+    run = partial(compare, scratch)
+    small = {
+        "`run`": OUR_RUNS["`run`"],
+        "`run`, Avro": OUR_RUNS["`run`, Avro"],
+        **LLAMAINDEX,
+        **STATELESS,
+    }
+    *samples, (title, corpus) = inputs.sizes().items()
+    for name, files in samples:
+        edited = next(iter(files))
+        run(name, files, files | {edited: files[edited] + b"\nMore.\n"}, small | SLOW, 3)
+    ratios = run(title, corpus, inputs.corpus_files("after"), OUR_RUNS | small | SLOW, 3)
+    draw({name: ratios[name] for name in ("`run`", "LlamaIndex", "stock Beam", *SLOW)}, STEPS)

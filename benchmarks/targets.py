@@ -1,0 +1,81 @@
+"""A full load through `SyncTarget`, against a bare loop over the client's bulk call."""
+
+import json
+import time
+from itertools import islice
+
+import apache_beam as beam
+import psycopg
+from azure.core.credentials import AzureKeyCredential
+from azure.search.documents import SearchClient
+from opensearchpy import helpers
+from psycopg.types.json import Jsonb
+
+from beam_markdown import SyncTarget
+from beam_markdown.documents.schema import section_schema
+from beam_markdown.targets.address import Address
+from benchmarks.measure import OURS, call, header, process, ratio, row, seconds, take_turns
+from tests.support.corpus import corpus
+from tests.support.indexes import search_index
+
+
+def batches(output):
+    documents = (json.loads(line) for path in output.glob("sections/*") for line in path.open("rb"))
+    return iter(lambda: list(islice(documents, 1000)), [])
+
+
+def bare_postgres(index, output):
+    with psycopg.connect(index.direct_url, autocommit=True) as connection:
+        for batch in batches(output):
+            rows = [[Jsonb(v) if isinstance(v, dict) else v for v in d.values()] for d in batch]
+            connection.cursor().executemany(
+                f"INSERT INTO {index.name} VALUES ({', '.join(['%s'] * 10)})", rows
+            )
+
+
+def bare_opensearch(index, output):
+    actions = ({"_id": d["id"], "_source": d} for batch in batches(output) for d in batch)
+    helpers.bulk(index.client, actions, chunk_size=1000, index=index.name)
+    index.client.indices.refresh(index=index.name)
+
+
+def bare_azure(index, output):
+    client = SearchClient(
+        index.direct_url.removeprefix("azure+"), index.name, AzureKeyCredential("test-key")
+    )
+    for batch in batches(output):
+        client.upload_documents(
+            [d | {"front_matter": json.dumps(d["front_matter"])} for d in batch]
+        )
+
+
+def sync(index, output):
+    with beam.Pipeline("FnApiRunner") as pipeline:
+        report = pipeline | SyncTarget(output, index.direct_url, index.name)
+        report | beam.Map(lambda done: done.require_complete())
+
+
+def timed(kind, load, output):
+    def measure():
+        with search_index(kind) as index:
+            target = Address(index.direct_url, index.name).connect()
+            target.create(section_schema(6, False), None, None)
+            target.close()
+            time.sleep(2)  # lets the server finish with the index of the turn before
+            return call(lambda: load(index, output))
+
+    return measure
+
+
+def main(scratch):
+    process(*OURS, "run", corpus("before"), scratch)
+    header("Full load of the corpus", "`SyncTarget`", "bare loop", "share of its speed")
+    for kind, bare in (
+        ("postgres", bare_postgres),
+        ("opensearch", bare_opensearch),
+        ("azure", bare_azure),
+    ):
+        ours, theirs = take_turns(
+            3, {load: timed(kind, load, scratch) for load in (sync, bare)}
+        ).values()
+        row(kind, seconds(ours), seconds(theirs), f"{ratio(theirs, ours):.0%}")

@@ -1,0 +1,62 @@
+"""The transforms against the same steps in stock Beam with LangChain's splitter."""
+
+from functools import partial
+
+import apache_beam as beam
+
+from beam_markdown import FindChanges, ReadSections, SplitSections
+from benchmarks import inputs
+from benchmarks.measure import against, call, header, row, seconds, take_turns
+from benchmarks.peers import run_plain_beam as plain
+
+
+def timed(build):
+    def work():
+        with beam.Pipeline("FnApiRunner") as pipeline:
+            build(pipeline) | "Drop" >> beam.Map(bool)
+
+    return partial(call, work)
+
+
+def contestants(folder, pairs):
+    def texts(pipeline):
+        return pipeline | beam.Create(pairs, reshuffle=False)
+
+    def both(pipeline):
+        documents = pipeline | ReadSections(folder)
+        return {"current": documents, "previous": documents} | FindChanges()
+
+    return {
+        "SplitSections": timed(lambda p: texts(p) | SplitSections()),
+        "plain split": timed(
+            lambda p: texts(p) | beam.FlatMap(lambda pair: plain.SPLITTER.split_text(pair[1]))
+        ),
+        "ReadSections": timed(lambda p: p | ReadSections(folder)),
+        "plain read": timed(lambda p: plain.read(p, folder)),
+        "FindChanges": timed(both),
+    }
+
+
+def main(scratch):
+    header(
+        "Input",
+        "`SplitSections`",
+        "stock",
+        "`ReadSections`",
+        "stock",
+        "`ReadSections` and `FindChanges`",
+    )
+    for name, files in inputs.sizes().items():
+        folder = inputs.write(scratch / name.replace(" ", ""), files)
+        pairs = [(path, data.decode("utf-8-sig")) for path, data in files.items()]
+        split, plain_split, read, plain_read, diff = take_turns(
+            3, contestants(folder, pairs)
+        ).values()
+        row(
+            name,
+            seconds(split),
+            against(plain_split, split),
+            seconds(read),
+            against(plain_read, read),
+            seconds(diff),
+        )
