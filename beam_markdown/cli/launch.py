@@ -17,12 +17,13 @@ from apache_beam.pvalue import AsList
 from beam_markdown.cli.arguments import settings_options
 from beam_markdown.cli.report import Report
 from beam_markdown.cli.runner import Runner, unwrapped_errors
+from beam_markdown.documents.options import load_settings
 from beam_markdown.documents.schema import PATH
 from beam_markdown.errors import BeamMarkdownError, SettingsError
 from beam_markdown.storage import state
 from beam_markdown.storage.location import Location, locate
-from beam_markdown.storage.options import STORAGE_OPTIONS
 from beam_markdown.storage.output import Output
+from beam_markdown.storage.source import Source
 from beam_markdown.transforms.index import IndexMarkdown
 
 _REPORT = "report.json"
@@ -30,20 +31,20 @@ _REPORT = "report.json"
 
 def launch(arguments: Namespace) -> Report | None:
     """None if Beam was asked only to build the graph."""
-    storage = {name: value for name in STORAGE_OPTIONS if (value := getattr(arguments, name))}
-    runner = Runner(arguments.beam_flags, storage)
-    source, output = locate(arguments.source, "SOURCE"), locate(arguments.output, "OUTPUT")
+    runner = Runner(arguments.beam_flags)
+    # The storage options go with the locations and not to Beam, whose workers log their options.
+    settings = load_settings(**settings_options(arguments))
+    source = Source.at(arguments.source, settings).location.with_options(vars(arguments))
+    output = locate(arguments.output, "OUTPUT").with_options(vars(arguments))
     if runner.is_dataflow and not runner.only_builds and (source.is_local or output.is_local):
         raise SettingsError("Dataflow's workers cannot see this disk. Use gs://, s3:// or azfs://.")
     began = time.time()
     with (
-        _scratch(runner, output, storage) as scratch,
-        unwrapped_errors(
-            arguments.debug, lambda: _has_run_since(output.with_options(storage), began)
-        ),
+        _scratch(runner, output, vars(arguments)) as scratch,
+        unwrapped_errors(arguments.debug, lambda: _has_run_since(output, began)),
     ):
         pipeline = runner.pipeline()
-        summary, reports, deletes = _build(pipeline, arguments, scratch)
+        summary, reports, deletes = _build(pipeline, arguments, source, output, scratch)
         if runner.only_builds:
             pipeline.run()
             return None
@@ -60,14 +61,18 @@ def _has_run_since(output: Location, moment: float) -> bool:
 
 
 def _build(
-    pipeline: beam.Pipeline, arguments: Namespace, scratch: Location
+    pipeline: beam.Pipeline,
+    arguments: Namespace,
+    source: Location,
+    output: Location,
+    scratch: Location,
 ) -> tuple[Any, Any, Any]:
     indexed = pipeline | IndexMarkdown(
-        arguments.source,
-        arguments.output,
+        source,
+        output,
         format=arguments.format,
         max_shrink=arguments.max_shrink,
-        dry_run_in=scratch.url if arguments.dry_run else None,
+        dry_run_in=scratch if arguments.dry_run else None,
         read_changes=arguments.dry_run,
         **settings_options(arguments),
     )
@@ -75,9 +80,7 @@ def _build(
     if arguments.target:
         from beam_markdown.transforms.sync import SyncTarget
 
-        sync = SyncTarget(
-            arguments.output, arguments.target, arguments.target_index, index=arguments.index
-        )
+        sync = SyncTarget(output, arguments.target, arguments.target_index, index=arguments.index)
         if not arguments.dry_run:
             reports = AsList(indexed.summary | sync)
     if arguments.dry_run:

@@ -12,13 +12,14 @@ from apache_beam.options.pipeline_options import PipelineOptions
 
 from beam_markdown import errors
 from beam_markdown.errors import RunError, SettingsError, UnfinishedRunError
+from beam_markdown.transforms.common import refuse_dask
 
 # Runners wrap a step's error in their own, as text.
 _OUR_ERROR = re.compile(r"beam_markdown\.errors\.(\w+): (.*?)(?: \[while running .*)?$", re.M)
 
 
 class Runner:
-    def __init__(self, flags: list[str], storage_options: dict[str, Any]) -> None:
+    def __init__(self, flags: list[str]) -> None:
         given: dict[str, Any] = {}
         if flags:
             given = PipelineOptions(flags).get_all_options(
@@ -26,13 +27,12 @@ class Runner:
             )
         # Beam's default runner would first try to download Prism.
         self._name = str(given.get("runner") or "FnApiRunner")
-        self._options = PipelineOptions(flags, runner=self._name, **storage_options)
+        self._options = PipelineOptions(flags, runner=self._name)
         self.is_dataflow = "dataflow" in self._name.lower()
         self.is_local = re.search("direct|fnapi|prism", self._name.lower()) is not None
         self.temp_location: str | None = given.get("temp_location")
         self.only_builds = bool(given.get("dry_run") or given.get("template_location"))
-        if "dask" in self._name.lower():
-            raise SettingsError("the Dask runner silently drops outputs. Choose another runner.")
+        refuse_dask(self._name)
         if self.only_builds and not self.is_dataflow:
             raise SettingsError(
                 f"{self._name} ignores Beam's --dry_run and --template_location, and would really "

@@ -2,10 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from typing import cast
 
 from markdown_it import MarkdownIt
 from markdown_it.rules_block import StateBlock
 from markdown_it.rules_block.html_block import HTML_SEQUENCES
+from markdown_it.rules_core import StateCore
+from markdown_it.token import Token
 
 from beam_markdown.errors import FileError
 
@@ -19,6 +22,29 @@ _STEPS_PER_CHARACTER = 20
 _LINE_END = re.compile(r"\r\n?|\n")
 
 
+class _HeadingTokens(list[Token]):
+    """Keeps only top-level headings, since all the tokens would take 500 times the text's size.
+
+    It also meters the parser: lazy quote lines make it quadratic, and ragged tables multiply cells.
+    """
+
+    def __init__(self, steps: int) -> None:
+        self._steps = steps
+
+    def append(self, token: Token) -> None:
+        self.count_step()
+        if len(self) % 2 or (token.type == "heading_open" and token.level == 0):
+            super().append(token)  # a heading's opening, then its text
+
+    def count_step(self) -> None:
+        self._steps -= 1
+        if self._steps < 0:
+            raise FileError(
+                "has quotes or tables too tangled to parse in linear time. "
+                "Separate its blocks with blank lines, or put that part in a code fence."
+            )
+
+
 def _enforce_limits(state: StateBlock, _start: int, _end: int, _silent: bool) -> bool:
     """A block rule that never matches. The parser's own limit would silently hide headers."""
     if state.level > MAX_NESTING:
@@ -26,13 +52,7 @@ def _enforce_limits(state: StateBlock, _start: int, _end: int, _silent: bool) ->
             f"is nested more than {MAX_NESTING} quotes or {MAX_NESTING // 2} lists deep. "
             "Flatten it, or put that part in a code fence."
         )
-    # Lazy quote lines make the parser quadratic, and ragged tables multiply its tokens.
-    state.env["steps"] -= 1
-    if state.env["steps"] < len(state.tokens):
-        raise FileError(
-            "has quotes or tables too tangled to parse in linear time. "
-            "Separate its blocks with blank lines, or put that part in a code fence."
-        )
+    cast(_HeadingTokens, state.tokens).count_step()
     return False
 
 
@@ -46,12 +66,13 @@ _INLINE_PARSER = MarkdownIt("commonmark")
 
 def parse_headers(text: str) -> Iterator[Header]:
     """The top-level headings of `text`."""
-    tokens = _PARSER.parse(text, {"steps": 100_000 + _STEPS_PER_CHARACTER * len(text)})
+    state = StateCore(text, _PARSER, {})
+    state.tokens = _HeadingTokens(100_000 + _STEPS_PER_CHARACTER * len(text))
+    _PARSER.core.process(state)
     starts = [0, *(end.end() for end in _LINE_END.finditer(text)), len(text)]
-    for index, token in enumerate(tokens):
-        if token.type == "heading_open" and token.level == 0 and token.map:
-            first, after = token.map
-            yield int(token.tag[1]), tokens[index + 1].content, starts[first], starts[after]
+    for opening, inline in zip(state.tokens[::2], state.tokens[1::2], strict=True):
+        first, after = cast(list[int], opening.map)
+        yield int(opening.tag[1]), inline.content, starts[first], starts[after]
 
 
 def rendered_text(markdown: str) -> str:

@@ -14,6 +14,7 @@ _DELIMITERS = ",;\t|"
 _SAMPLE_LINES = 200
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?').fullmatch
 _NUMBER_OR_DATE = re.compile(r"[-+]?\d[\d.,/:-]*").fullmatch
+_TOTAL = re.compile(r"(?:grand )?(?:totals?|sum):?", re.IGNORECASE).fullmatch
 _NAME_THE_COLUMNS = "Make the header the first line, or name the columns with --columns."
 
 _Record = tuple[int, list[str]]
@@ -37,18 +38,26 @@ def csv_rows(
     if has_header:
         header, records = _find_header(records, found, warn)
         columns = columns or header
-    return found, _rows(records, columns, has_header)
+    return found, _rows(records, columns, has_header, warn)
 
 
 def _records(lines: Iterable[str], delimiter: str) -> Iterator[_Record]:
     """The records that hold anything, each with the line it starts on."""
 
+    padding = re.compile(f"(?<! ) ++(?=[{re.escape(delimiter)}\n])")
+
     def trimmed() -> Iterator[str]:
-        # Spaces at a line's end are padding, unless a quoted cell goes on below.
-        is_quoted = False
+        """Spaces at the end of a cell are padding, unless they are inside quotes."""
+        quotes = 0
         for line in lines:
-            is_quoted = (is_quoted and reader.line_num >= start) ^ (line.count('"') % 2 == 1)
-            yield (line if is_quoted else line.rstrip(" ")) + "\n"
+            quotes = quotes % 2 if reader.line_num >= start else 0
+            line += "\n"
+            if " \n" in line or " " + delimiter in line:
+                spans = line.split('"')
+                spans[quotes::2] = [padding.sub("", span) for span in spans[quotes::2]]
+                line = '"'.join(spans)
+            quotes += line.count('"')
+            yield line
 
     reader = csv.reader(trimmed(), delimiter=delimiter, skipinitialspace=True, strict=True)
     start = 1
@@ -122,12 +131,18 @@ def _find_header(
     return header, chain(top[at + 1 :], records)
 
 
-def _rows(records: Iterator[_Record], columns: tuple[str, ...], has_header: bool) -> Iterator[Row]:
+def _rows(
+    records: Iterator[_Record],
+    columns: tuple[str, ...],
+    has_header: bool,
+    warn: Callable[[str], None],
+) -> Iterator[Row]:
     names = list(columns)
     while names and not names[-1]:
         names.pop()
     width = len(names)
     unnamed = [at for at, name in enumerate(names) if not name]
+    line, cells = 0, [""]
     for line, cells in records:
         if len(cells) != width and (len(cells) < width or any(cells[width:])):
             raise FileError(
@@ -146,3 +161,5 @@ def _rows(records: Iterator[_Record], columns: tuple[str, ...], has_header: bool
                 )
             del row[""]
         yield line, row
+    if _TOTAL(cells[0]):
+        warn(f"line {line} looks like a row of totals, and is read as data. If it is, remove it")

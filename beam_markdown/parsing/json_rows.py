@@ -43,14 +43,18 @@ def _check_depth(value: Any) -> None:
 
 def _explain(text: str, first_line: int, error: ValueError) -> str:
     """The standard parser is slower, but it knows lines and columns."""
+    constants: list[str] = []
     try:
-        json.loads(text)
+        json.loads(text, parse_constant=constants.append)
     except json.JSONDecodeError as located:
         line = first_line + located.lineno - 1
         hint = ". For one object a line, use --parsing-mode jsonLines" * ("Extra" in located.msg)
         return f"line {line}, column {located.colno} is not valid JSON: {located.msg}{hint}"
     except (ValueError, RecursionError):
         pass
+    if constants:
+        line = first_line + text.count("\n", 0, text.find(constants[0]))
+        return f"line {line} holds {constants[0]}, which JSON forbids. Write null instead"
     return f"the JSON from line {first_line} on cannot be read: {error}"
 
 

@@ -28,6 +28,9 @@ class Location(Struct, frozen=True):
     def __repr__(self) -> str:
         return f"Location({self.url!r})"  # the options may hold secrets
 
+    def __fspath__(self) -> str:
+        return self.url
+
     @property
     def is_local(self) -> bool:
         return not _URL(self.url)
@@ -37,8 +40,12 @@ class Location(Struct, frozen=True):
         return LocalStore(self.url) if self.is_local else _connect(self)
 
     def with_options(self, options: Mapping[str, Any]) -> "Location":
-        chosen = tuple((name, options[name]) for name in STORAGE_OPTIONS if options.get(name))
-        return self if self.is_local else Location(self.url, chosen)
+        chosen = {name: options[name] for name in STORAGE_OPTIONS if options.get(name)}
+        return (
+            self
+            if self.is_local
+            else Location(self.url, tuple((chosen | dict(self.options)).items()))
+        )
 
     def contains(self, other: "Location") -> bool:
         outer, inner = (os.path.realpath(x.url) if x.is_local else x.url for x in (self, other))
@@ -50,6 +57,8 @@ def as_folder(url: str) -> str:
 
 
 def locate(path: Path, what: str) -> Location:
+    if isinstance(path, Location):
+        return path
     text = os.fspath(path).removeprefix("file://")
     if not text:
         raise SettingsError(f"{what} is empty. For the current folder, write '.'")

@@ -54,7 +54,8 @@ class Source(Struct, frozen=True):
         if container and parts[0] == "azfs:":
             if parts[3:4] not in ([], [container]):
                 raise SettingsError(f"SOURCE is not in the data source's container {container!r}.")
-            path = "/".join((*parts[:3], container, *parts[4:]))
+            if not parts[3:]:
+                path = "/".join((*parts, container))
         Selection(settings)  # to report a bad pattern now
         return cls(locate(path, "SOURCE"), settings)
 

@@ -17,9 +17,13 @@ def count(name: str, amount: int = 1) -> None:
     Metrics.counter(NAMESPACE, name).inc(amount)
 
 
-def check_runner(pipeline: beam.Pipeline) -> None:
-    if "Dask" in type(pipeline.runner).__name__:
+def refuse_dask(runner: str) -> None:
+    if "dask" in runner.lower():
         raise SettingsError("the Dask runner silently drops outputs. Choose another runner.")
+
+
+def check_runner(pipeline: beam.Pipeline) -> None:
+    refuse_dask(type(pipeline.runner).__name__)
 
 
 def configured(location: Location, pipeline: beam.Pipeline) -> Location:

@@ -56,6 +56,7 @@ SAVED = {
     "pipes": separated("|"),
     "excel hint": "sep=;\n" + separated(";"),
     "spaces": 'name, price, note \nGreen tea, 4.5, "Mild, ""soft"""  \nCafé, 12, "Two\nlines" \n',
+    "padded cells": 'name ,price ,note\nGreen tea ,4.5,"Mild, ""soft"""\n"Café" , 12 ,"Two\nlines"\n',
     "empty rows": "\n,,\n" + CLEAN.replace("\nCafé", "\n\n , ,\nCafé") + ",,\n",
     "title": "Price list\n" + CLEAN,
     "padded title": "Price list,,\nSpring,,\n,,\n" + CLEAN,
@@ -92,6 +93,13 @@ def test_ambiguous_csv_is_refused_with_its_line(refusal, content, message):
 def test_a_configured_delimiter_is_obeyed_or_questioned(rows, refusal):
     assert rows("a;b,c\n1;2,3\n", "delimitedText", "--delimiter=;") == [{"a": "1", "b,c": "2,3"}]
     assert "separated by ';'" in refusal("a;b\n1;2\n", "delimitedText", "--delimiter=,")
+
+
+def test_titles_and_totals_are_pointed_out(source):
+    source.write("a.csv", "Stock list\nname,n\na,1\nTotal,1\n")
+    said = command("split", source.url, "--parsing-mode=delimitedText").err
+    assert "line 2 is read as the header" in said
+    assert "line 4 looks like a row of totals" in said
 
 
 def test_named_columns(rows):
@@ -143,7 +151,7 @@ def test_json_and_arrays(rows):
     [
         ('{"a": 1}\n{"a": }\n', "jsonLines", "line 2, column 7 is not valid JSON"),
         ('{"a": 1}\n[1]\n', "jsonLines", "line 2 is not a JSON object"),
-        ('{"a": NaN}', "json", "cannot be read"),
+        ('{\n"a": NaN}', "json", "line 2 holds NaN"),
         ('{"a": "\\ud800"}', "json", "cannot be read"),
         (LINES, "json", "--parsing-mode jsonLines"),
         ("[]", "json", "--parsing-mode jsonArray"),

@@ -2,6 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from tests.support.definitions import as_flag
 from tests.support.folders import object_store
 from tests.support.loopback import json_response
 from tests.support.runs import assert_true_to, command, run, sections
@@ -69,14 +70,26 @@ def test_a_missing_bucket_is_an_error(remote, output):
     assert "cannot list the folder" in result.err
 
 
-def test_worker_processes_get_the_storage_options_and_store_none(remote):
+def test_worker_processes_get_the_storage_options_and_store_none(remote, caplog):
     source, _ = remote
     output = SimpleNamespace(url=f"{source.url}-out", flags=source.flags)
     workers = ["--direct_num_workers=2", "--direct_running_mode=multi_processing"]
+    caplog.set_level("INFO")
     result = run(
         source, output, *workers, "--s3_access_key_id=me", "--s3_secret_access_key=hunter2"
     )
     assert result.counts("documents") == {"add": 2}
     status = command("status", output.url, "--json", *source.flags)
-    assert "hunter2" not in result.out + result.err + status.out
-    assert "AccountKey" not in result.out + result.err + status.out
+    assert "harness" in caplog.text  # so the workers' own log is in it
+    said = result.out + result.err + status.out + caplog.text
+    assert not any(secret in said for secret in ("hunter2", "AccountKey"))
+
+
+def test_a_data_source_names_the_container(output, tmp_path):
+    with object_store("azurite") as (make_folder, _):
+        source = make_folder().fill({"a.md": "text"})
+        account, container, folder = source.url.rsplit("/", 2)
+        flag = as_flag(tmp_path, "data-source", {"container": {"name": container, "query": folder}})
+        command("run", account, output.url, flag, *source.flags)
+        assert_true_to(source, output)
+        assert "container" in command("run", f"{account}/other", output.url, flag, status=2).err
