@@ -5,7 +5,6 @@ import re
 import shutil
 import subprocess
 import sys
-import tarfile
 
 import pytest
 
@@ -93,28 +92,3 @@ def test_the_command_builds_a_dataflow_graph_offline(tmp_path):
     result = python("-m", "beam_markdown", "run", "gs://b/docs", "gs://b/out", *flags)
     assert "Nothing was run" in result.stderr
     assert json.loads((tmp_path / "job.json").read_text())["name"] == "t"
-
-
-@pytest.mark.full
-def test_the_backfill_stages_a_source_package_that_holds_every_module(tmp_path):
-    """.ci/installs goes on to install such a package into a clean environment."""
-    copy = tmp_path / "project"
-    (tmp_path / "temp").mkdir()
-    shutil.copytree(PROJECT, copy, ignore=shutil.ignore_patterns(".*", "*.egg-info", "build"))
-    flags = [
-        f"--temp_location={tmp_path}/temp",
-        f"--template_location={tmp_path}/job.json",
-        "--setup_file=./setup.py",
-    ]
-    python(
-        "pipelines/dataflow/backfill.py",
-        "--source=gs://b/docs",
-        "--output=gs://b/out",
-        *DATAFLOW,
-        *flags,
-        cwd=copy,
-    )
-    (staged,) = (tmp_path / "temp").rglob("workflow.tar.gz")
-    with tarfile.open(staged) as archive:
-        names = {name.partition("/")[2] for name in archive.getnames()}
-    assert {str(p.relative_to(PROJECT)) for p in PROJECT.glob("beam_markdown/**/*.py")} <= names

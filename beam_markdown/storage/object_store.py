@@ -73,6 +73,8 @@ class ObjectStore(Store):
     def _create(self, key: str, data: bytes) -> None: ...
 
     def delete(self, name: str) -> None:
+        if name.endswith("/"):
+            return  # an empty folder is nothing here
         try:
             with self._faults():
                 self._delete(self._prefix + name)

@@ -80,7 +80,7 @@ class Store(ABC):
 
     @abstractmethod
     def delete(self, name: str) -> None:
-        """Succeeds if the file is already gone."""
+        """Delete a file, or an empty folder. Succeeds if it is already gone."""
 
     @contextmanager
     def writing(self, name: str) -> Iterator[IO[bytes]]:

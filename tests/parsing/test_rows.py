@@ -56,7 +56,7 @@ SAVED = {
     "pipes": separated("|"),
     "excel hint": "sep=;\n" + separated(";"),
     "spaces": 'name, price, note \nGreen tea, 4.5, "Mild, ""soft"""  \nCafé, 12, "Two\nlines" \n',
-    "padded cells": 'name ,price ,note\nGreen tea ,4.5,"Mild, ""soft"""\n"Café" , 12 ,"Two\nlines"\n',
+    "padded cells": CLEAN.replace("name,", "name ,").replace("Café,12", '"Café" , 12 '),
     "empty rows": "\n,,\n" + CLEAN.replace("\nCafé", "\n\n , ,\nCafé") + ",,\n",
     "title": "Price list\n" + CLEAN,
     "padded title": "Price list,,\nSpring,,\n,,\n" + CLEAN,
