@@ -22,7 +22,7 @@ def parse_json(text: str, first_line: int = 1) -> Any:
             _check_depth(value)
     except RecursionError:
         raise FileError(f"line {first_line}: JSON is nested more than {MAX_DEPTH} deep") from None
-    except ValueError as error:
+    except (ValueError, msgspec.DecodeError) as error:
         raise FileError(_explain(text, first_line, error)) from None
     return value
 
@@ -41,7 +41,7 @@ def _check_depth(value: Any) -> None:
     raise RecursionError
 
 
-def _explain(text: str, first_line: int, error: ValueError) -> str:
+def _explain(text: str, first_line: int, error: Exception) -> str:
     """The standard parser is slower, but it knows lines and columns."""
     constants: list[str] = []
     try:

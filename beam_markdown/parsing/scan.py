@@ -37,8 +37,10 @@ _KIND_OF_LINE = re.compile(
 ).match
 _TABLE_RULE = re.compile(r"\n[ \t]*+[-|:][-|: \t]++\r?(?![^\n])").match
 _NEXT_BLANK_LINE = re.compile(r"\n[ \t\r]*+(?![^\n])").search
-_NEXT_FRESH_START = re.compile(r"\n(?:[ \t\r]*+\n(?=[^ \t\r\n])|(?=#{1,6}[ \t\r\n]))").search
-_TO_LAST_FRESH_START = re.compile(r".*\n[ \t\r]*+\n(?=[^ \t\r\n])", re.DOTALL).match
+# Not a list item: markdown-it-py may read one as a table's header, but only if no list is open.
+_AFTER_A_BLANK = r"[ \t\r]*+\n(?=[^-+*0-9 \t\r\n])"
+_NEXT_FRESH_START = re.compile(rf"\n(?:{_AFTER_A_BLANK}|(?=#{{1,6}}[ \t\r\n]))").search
+_TO_LAST_FRESH_START = re.compile(rf".*\n{_AFTER_A_BLANK}", re.DOTALL).match
 # A line that can only be paragraph text: no list, quote, rule, reference, HTML or table.
 _PLAIN_LINE = re.compile(r"(?![-+*_>\[<#`~= \t]|\d+[.)][ \t\r\n])[^|\n\0]+\n").fullmatch
 _DOUBT = -1

@@ -8,7 +8,7 @@ from beam_markdown.errors import FileError
 from beam_markdown.parsing import commonmark
 from beam_markdown.parsing.scan import find_headers
 from tests.support.compare_scan import disagreements
-from tests.support.generated import headings
+from tests.support.generated import headings, plain_headers
 
 REPORTED = list(map(json.loads, (Path(__file__).parents[1] / "data/reported.jsonl").open()))
 
@@ -21,6 +21,12 @@ def test_the_scan_equals_the_plain_parser(seed):
 @pytest.mark.parametrize("case", REPORTED, ids=lambda case: case["name"])
 def test_faults_reported_against_other_splitters(case):
     assert headings(case["markdown"]) == case["headings"]
+
+
+@pytest.mark.parametrize("first", ["- a", "- a\n  ==="])
+def test_a_list_item_that_alone_would_be_a_table(first):
+    text = f"{first}\n\n- ```a|b\n-|-\n  - \n[a\n\n  <!--\n# One\n"
+    assert find_headers(text) == plain_headers(text)
 
 
 def test_headers_after_a_deep_list_are_found():
