@@ -1,5 +1,6 @@
 """100,000 and 1,000,000 files, drawn from the corpus in its own mix of sizes."""
 
+import os
 import random
 
 import msgspec
@@ -10,6 +11,16 @@ from benchmarks import inputs
 from benchmarks.measure import OURS, against, fresh, header, memory, process, row, seconds
 
 WORKERS = ["--direct_num_workers=2", "--direct_running_mode=multi_processing"]
+
+
+def uncached(source, names):
+    """The large size does not fit the page cache, so neither size gets to use it."""
+    os.sync()
+    for name in names:
+        descriptor = os.open(f"{source}/{name}", os.O_RDONLY)
+        os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
+        os.close(descriptor)
+    return source
 
 
 def main(scratch):
@@ -31,9 +42,8 @@ def main(scratch):
             }
             inputs.write(source, files)
             names += files
-        process(*OURS, "split", source)  # fills the page cache
-        two = [process(*OURS, "run", source, fresh(output), *WORKERS)]
-        first = [process(*OURS, "run", source, fresh(output))]
+        two = [process(*OURS, "run", uncached(source, names), fresh(output), *WORKERS)]
+        first = [process(*OURS, "run", uncached(source, names), fresh(output))]
         for name in rng.sample(names, count // 1000):
             with (source / name).open("a") as file:
                 file.write("\nEdited.\n")

@@ -8,7 +8,7 @@ import stat
 import time
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from datetime import UTC, datetime
 from typing import IO
 
@@ -19,6 +19,7 @@ from beam_markdown.storage.store import Entry, Folder, Listed, Skipped, Store, a
 DRAFTS = "_state/drafts/"
 _LOCK = "_state/lock"
 _READ_FLAGS = os.O_RDONLY | sum(getattr(os, f, 0) for f in ("O_NOFOLLOW", "O_NONBLOCK", "O_BINARY"))
+_FIRST_READ = 1 << 16
 _SECOND = 10**9
 _OUTSIDE = "is a link that leads outside the source folder"
 
@@ -69,16 +70,10 @@ class LocalStore(Store):
         if wanted is not any_name:
             _outwait_clock_tick(newest)
 
-    @contextmanager
-    def _open_folder(self, folder: str) -> Iterator[int | str]:
+    def _open_folder(self, folder: str) -> AbstractContextManager[int | str]:
         if os.scandir not in os.supports_fd:
-            yield self._root + folder
-            return
-        descriptor = os.open(self._root + folder, os.O_RDONLY | os.O_DIRECTORY)
-        try:
-            yield descriptor
-        finally:
-            os.close(descriptor)
+            return nullcontext(self._root + folder)
+        return self._opened(folder, os.O_RDONLY | os.O_DIRECTORY)
 
     def _reason_to_skip(self, link: str) -> str:
         target = os.path.realpath(self._root + link)
@@ -98,12 +93,38 @@ class LocalStore(Store):
             descriptor = os.open(os.path.realpath(path), _READ_FLAGS)
         try:
             # Most files are small, and for them a file object costs more than the reading.
-            data = os.read(descriptor, 1 << 16)
+            data = os.read(descriptor, _FIRST_READ)
             if not os.read(descriptor, 1):
                 return data
             with open(descriptor, "rb", buffering=0, closefd=False) as file:
                 file.seek(0)
                 return file.readall()
+        finally:
+            os.close(descriptor)
+
+    def expect(self, names: list[str]) -> None:
+        """Files that are not cached read five times as fast if the disk gets them all at once."""
+        if not hasattr(os, "RWF_NOWAIT") or all(
+            map(self._is_cached, names[:: len(names) // 8 + 1])
+        ):
+            return
+        for name in names:
+            with suppress(OSError), self._opened(name) as descriptor:
+                os.posix_fadvise(descriptor, 0, _FIRST_READ, os.POSIX_FADV_WILLNEED)
+
+    def _is_cached(self, name: str) -> bool:
+        try:
+            with self._opened(name) as descriptor:
+                os.preadv(descriptor, [bytearray(1)], 0, os.RWF_NOWAIT)
+        except OSError as error:
+            return error.errno != errno.EAGAIN
+        return True
+
+    @contextmanager
+    def _opened(self, name: str, flags: int = _READ_FLAGS) -> Iterator[int]:
+        descriptor = os.open(self._root + name, flags)
+        try:
+            yield descriptor
         finally:
             os.close(descriptor)
 

@@ -149,6 +149,7 @@ class Source(Struct, frozen=True):
                 return FileError(f"cannot be read: {cause_of(error)}")
             return too_large(limit)
 
+        store.expect([entry.name for entry in entries if not entry.error])
         return store.each(read_one, entries, lambda entry: entry.size)
 
 

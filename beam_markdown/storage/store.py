@@ -82,6 +82,9 @@ class Store(ABC):
     def delete(self, name: str) -> None:
         """Delete a file, or an empty folder. Succeeds if it is already gone."""
 
+    def expect(self, names: list[str]) -> None:  # noqa: B027 (only a disk can use it)
+        """A hint that these files are about to be read."""
+
     @contextmanager
     def writing(self, name: str) -> Iterator[IO[bytes]]:
         """Write a new file under a name that no reader knows yet."""
