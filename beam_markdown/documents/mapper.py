@@ -13,8 +13,8 @@ from beam_markdown.documents.sources import Getter, make_getter
 from beam_markdown.errors import FileError
 from beam_markdown.parsing.spellings import Spelling
 
-# A field's name, how to get its value, and how to fit that.
-_Rule = tuple[str, Getter, Callable[[Any], Any]]
+# A field's name, how to get its value, and how to fit that unless it fits already.
+_Rule = tuple[str, Getter, Callable[[Any], Any] | None]
 # A row's or section's place in its file, its generated key, and its source fields.
 Unmapped = tuple[int, str, Document]
 
@@ -32,7 +32,9 @@ class Mapper:
         for feed in plan.feeds:
             getter = make_getter(feed.steps, feed.field.repeated)
             if feed.field.name != plan.key:
-                rule = feed.field.name, getter, _fit(feed, make_converter(feed.field, spelling))
+                is_plain = feed.fits and not (feed.mapping and feed.mapping.function)
+                fit = None if is_plain else _fit(feed, make_converter(feed.field, spelling))
+                rule = feed.field.name, getter, fit
                 is_per_file = feed.steps[0] in FILE_FIELDS and settings.is_markdown
                 (self._file_rules if is_per_file else self._rules).append(rule)
             elif feed.steps != [DOCUMENT_KEY] or (feed.mapping and feed.mapping.function):
@@ -41,28 +43,30 @@ class Mapper:
             # A row's own field of the key's name wins over the generated key.
             self._key_rule = plan.key, make_getter([plan.key], False), check_key
         self.keys_come_from_data = self._key_rule is not None
-        self._fed = [name for name, _, _ in (*self._rules, *self._file_rules)]
+        self._fed = {name for name, _, _ in (*self._rules, *self._file_rules)}
+        self._is_markdown = settings.is_markdown
 
     def apply(
         self, sources: Iterable[Unmapped], hidden: list[str]
     ) -> Iterator[tuple[int, Document]]:
         """The documents with their places. `hidden` source fields are there only to be mapped."""
-        dropped = [*hidden, *self._fed]
         shared = None
         for place, key, source in sources:
             if shared is None:
                 shared = self._compute(self._file_rules, source, place)
-            mapped = self._compute(self._rules, source, place)
+            mapped = self._compute(self._rules, source, place) | shared
             if self._key_rule:
                 key = self._key_from_data(self._key_rule, source, place) or key
-            if self._keeps_defaults:
-                for name in dropped:
-                    if name in source:
-                        del source[name]
-                document = {self._key: key, **source, **mapped, **shared}
-                document[self._key] = key
-            else:
-                document = {self._key: key, **mapped, **shared}
+            if not self._keeps_defaults:
+                yield place, {self._key: key, **mapped}
+                continue
+            for name in hidden:
+                del source[name]
+            if not self._fed.isdisjoint(source):
+                source = {name: value for name, value in source.items() if name not in self._fed}
+            document = source if self._is_markdown else {self._key: key, **source}
+            document |= mapped
+            document[self._key] = key
             yield place, document
 
     def _key_from_data(self, rule: _Rule, source: Document, place: int) -> str | None:
@@ -74,15 +78,17 @@ class Mapper:
     def _compute(self, rules: list[_Rule], source: Document, place: int) -> Document:
         values = {}
         for name, get, fit in rules:
-            if (value := get(source)) is not None:
-                try:
-                    if (fitted := fit(value)) is not None:
-                        values[name] = fitted
-                except ValueError as error:
-                    raise FileError(
-                        f"{self.place} {place}: {value!r:.80} does not fit the field {name!r}: "
-                        f"{error}"
-                    ) from None
+            if (value := get(source)) is None:
+                continue
+            try:
+                if fit is None:
+                    values[name] = value
+                elif (fitted := fit(value)) is not None:
+                    values[name] = fitted
+            except ValueError as error:
+                raise FileError(
+                    f"{self.place} {place}: {value!r:.80} does not fit the field {name!r}: {error}"
+                ) from None
         return values
 
 

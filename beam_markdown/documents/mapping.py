@@ -29,11 +29,12 @@ _ON_REQUEST = (
 
 
 class Feed(NamedTuple):
-    """One output field and the pointer to its source."""
+    """One output field and the pointer to its source, which `fits` if it is of the same type."""
 
     field: Field
     steps: list[str]
     mapping: FieldMapping | None = None
+    fits: bool = False
 
 
 class MappingPlan:
@@ -61,7 +62,12 @@ class MappingPlan:
             if name in feeds or name in cancelled:
                 continue
             if source := self._sources.get(name):
-                feeds[name] = Feed(_fitted(field, source, source.metadata), [source.name])
+                feeds[name] = Feed(
+                    _fitted(field, source, source.metadata),
+                    [source.name],
+                    None,
+                    _is_same(field, source),
+                )
             elif self._is_open and field.name != self.key:
                 is_blob_metadata = not (self._default.open or field.repeated)
                 feeds[name] = Feed(replace(field, metadata=is_blob_metadata), [field.name])
@@ -85,9 +91,12 @@ class MappingPlan:
                 f"index lacks. Its fields are {', '.join(f.name for f in index.fields)}."
             )
         if target and (index or target.name == self.key):
-            return Feed(_fitted(target, source, is_metadata), steps, mapping)
+            return Feed(
+                _fitted(target, source, is_metadata), steps, mapping, _is_same(target, source)
+            )
         name = target.name if target else check_field_name(mapping.target)
-        return Feed(replace(source, name=name, optional=True, metadata=is_metadata), steps, mapping)
+        field = replace(source, name=name, optional=True, metadata=is_metadata)
+        return Feed(field, steps, mapping, _is_same(field, source))
 
     def _find_source(self, pointer: str) -> tuple[list[str], Field, bool]:
         columns = self._settings.columns
@@ -131,6 +140,10 @@ class MappingPlan:
             header_path=holder(self._default.header_path),
             open=self._is_open and not index,
         )
+
+
+def _is_same(target: Field, source: Field) -> bool:
+    return target.type == source.type != "record" and not (target.repeated or source.repeated)
 
 
 def _fitted(target: Field, source: Field, is_metadata: bool) -> Field:

@@ -34,6 +34,8 @@ def make_getter(steps: list[str], wants_all: bool) -> Getter:
         value: Any = document
         try:
             for step in steps:
+                if not value:
+                    return None  # most files have no front matter, and exceptions are slow
                 value = value[step]
         except (KeyError, TypeError):
             found = _follow(document, steps)
