@@ -16,6 +16,8 @@ class Report(Struct):
 
 
 def list_problems(summary: Summary) -> None:
+    if summary.changed_settings:  # a forgotten flag would otherwise go unnoticed
+        say(f"note: settings differ from the last run's: {', '.join(summary.changed_settings)}")
     for warning in summary.warnings[:_SHOWN]:
         say(f"warning: {warning}")
     if len(summary.warnings) > _SHOWN:

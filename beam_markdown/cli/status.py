@@ -53,7 +53,7 @@ def main(arguments: Namespace) -> int:
 
 def _show_overview(commit: Commit, cursors: list[Cursor]) -> None:
     summary = commit.summary
-    defaults = msgspec.json.decode(msgspec.json.encode(Settings()))
+    defaults = Settings().to_dict()
     chosen = {
         name: value
         for name, value in summary.settings.items()

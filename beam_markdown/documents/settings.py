@@ -3,6 +3,7 @@
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
+import msgspec
 from msgspec import Meta, Struct
 
 from beam_markdown.documents.schema import Schema
@@ -75,6 +76,10 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     @property
     def is_one_per_file(self) -> bool:
         return self.submode == "oneToOne" if self.is_markdown else self.parsing_mode == "json"
+
+    def to_dict(self) -> dict[str, Any]:
+        """As JSON gives them back, so that stored settings compare equal."""
+        return msgspec.json.decode(msgspec.json.encode(self), type=dict[str, Any])
 
     def check(self) -> None:
         """Refuse options that contradict each other, or that would have no effect."""

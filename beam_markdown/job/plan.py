@@ -5,7 +5,7 @@ import uuid
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from importlib.metadata import version
-from typing import IO, Any
+from typing import IO
 
 import msgspec
 from msgspec import Struct
@@ -20,7 +20,7 @@ from beam_markdown.storage.location import Location
 from beam_markdown.storage.output import Output, storage_faults
 from beam_markdown.storage.parts import Stager
 from beam_markdown.storage.source import Listing, Source
-from beam_markdown.storage.state import Commit, Part, StoredFile, shard_of
+from beam_markdown.storage.state import Commit, Part, StoredFile, Summary, shard_of
 from beam_markdown.storage.store import Entry
 
 # A shard is the unit of work and of rewriting. These bound its average.
@@ -84,6 +84,7 @@ class Plan(Struct, kw_only=True):
     started: float
     rules: str
     rules_changed: bool
+    changed_settings: list[str]
     shard_count: int
     is_resharding: bool
     layout: Layout
@@ -163,6 +164,7 @@ def plan_run(start: Start, job: Job, tallies: Iterable[Tally]) -> Plan:
         started=start.time,
         rules=rules,
         rules_changed=not base or base.rules != rules,
+        changed_settings=_changed_settings(job, base.summary) if base else [],
         shard_count=shard_count,
         is_resharding=bool(base and base.shard_count != shard_count),
         layout=layout,
@@ -173,10 +175,16 @@ def plan_run(start: Start, job: Job, tallies: Iterable[Tally]) -> Plan:
     )
 
 
+def _changed_settings(job: Job, before: Summary) -> list[str]:
+    then = before.settings | {"format": before.format}
+    now = job.source.settings.to_dict() | {"format": job.format}
+    return [name for name, value in now.items() if then.get(name, value) != value]
+
+
 def _rules(job: Job) -> str:
     """A digest of all that turns bytes into documents. If it changes, every file is read."""
     settings = job.source.settings
-    deciding: dict[str, Any] = msgspec.to_builtins(settings)
+    deciding = settings.to_dict()
     for name in _SELECTING:
         del deciding[name]
     libraries = ["markdown-it-py"]

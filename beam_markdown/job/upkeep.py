@@ -2,14 +2,16 @@
 
 import io
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import msgspec
 
 from beam_markdown.errors import Failure, RunError
 from beam_markdown.storage import publish, state
 from beam_markdown.storage.cursors import read_cursors
 from beam_markdown.storage.output import Output, checksum, seal
 from beam_markdown.storage.parts import read_parts
-from beam_markdown.storage.state import Commit, StoredFile, run_file, shard_of
+from beam_markdown.storage.state import Commit, StoredFile, Summary, run_file, shard_of
 
 
 def failed_files(output: Output, commit: Commit) -> Iterator[Failure]:
@@ -80,13 +82,22 @@ def _verify_run(output: Output, run: int) -> Iterator[str]:
     except RunError as error:
         yield str(error)
         return
-    if output.store.read(run_file(state.RUNS, run)) != publish.summary_file(commit):
+    if not _says_the_same(output.store.read(run_file(state.RUNS, run)), commit.summary):
         yield f"{run_file(state.RUNS, run)} has been altered"
     expected = commit.change_files()
     present = output.store.sizes(state.changes_folder(run))
     for name in filter(publish.looks_like_documents, present.keys() - expected.keys()):
         yield f"{name} is not part of run {run}"
     yield from _verify_copies(output, expected)
+
+
+def _says_the_same(stored: bytes, summary: Summary) -> bool:
+    """A summary may have gained fields since an earlier release wrote the file."""
+    try:
+        values = msgspec.json.decode(stored, type=dict[str, Any])
+    except msgspec.DecodeError:
+        return False
+    return "documents" in values and values.items() <= summary.to_dict().items()
 
 
 class Pruned(NamedTuple):

@@ -24,10 +24,6 @@ def looks_like_documents(name: str) -> bool:
     return name.endswith((".jsonl", ".avro")) and "/." not in name
 
 
-def summary_file(commit: Commit) -> bytes:
-    return msgspec.json.format(msgspec.json.encode(commit.summary.to_dict())) + b"\n"
-
-
 def refuse_foreign_sections(output: Output) -> None:
     for name in output.sections():
         if looks_like_documents(name) and not state.OUR_SHARD(name.removeprefix(state.SECTIONS)):
@@ -87,7 +83,8 @@ def _remove_old_sections(output: Output, commit: Commit) -> None:
 def finish(output: Output, commit: Commit) -> None:
     """Announce a commit whose transfers are done, and drop what it made obsolete."""
     _remove_old_sections(output, commit)
-    output.store.put(run_file(state.RUNS, commit.run), io.BytesIO(summary_file(commit)))
+    summary = msgspec.json.format(msgspec.json.encode(commit.summary.to_dict())) + b"\n"
+    output.store.put(run_file(state.RUNS, commit.run), io.BytesIO(summary))
     sweep(output, commit)
 
 

@@ -104,6 +104,7 @@ class Summary(Struct, kw_only=True):
     documents: DocumentCounts
     failures: list[Failure]
     warnings: list[Failure]
+    changed_settings: list[str] = []  # those that differ from the run before
     refusal: str | None = None  # of a dry run: why the real one would stop
 
     def to_dict(self) -> dict[str, Any]:

@@ -18,6 +18,26 @@ def test_the_summary_reads_as_prose_and_is_stored(source, output):
     assert run(source, output).summary == json.loads(output.read("runs/000002.json"))
 
 
+def test_a_forgotten_flag_is_pointed_out(source, output):
+    run(source.fill({"a.md": "text"}), output, "--format=avro", "--exclude=x")
+    assert "differ from the last run's: exclude, format" in run(source, output).err
+    assert run(source, output).err == ""
+
+
+def test_verify_checks_the_changes_and_summaries_of_past_runs(source, output):
+    run(source.fill({"a.md": "text"}), output)
+    run(source, output)
+    output.write(
+        "runs/000001.json", output.read("runs/000001.json").replace(b'"add": 1', b'"add": 2')
+    )
+    output.fill({"changes/000002/extra.jsonl": ""}).delete("changes/000001/shard-000000.jsonl")
+    assert command("verify", output.url, "--json", status=1).summary["problems"] == [
+        "runs/000001.json has been altered",
+        "changes/000001/shard-000000.jsonl is missing",
+        "changes/000002/extra.jsonl is not part of run 2",
+    ]
+
+
 def test_a_dry_run_lists_the_deletes_and_writes_nothing(source, output):
     source.fill({"a.md": "one", "b.md": "two"})
     assert run(source, output, "--dry-run").counts("documents") == {"add": 2}
