@@ -10,6 +10,13 @@ from benchmarks.measure import against, call, header, row, seconds, take_turns
 from benchmarks.peers import run_plain_beam as plain
 
 
+_PAIRS = []  # `Create` would take ten times as long as the splitting
+
+
+def current_pairs(_):
+    return _PAIRS
+
+
 def timed(build):
     def work():
         with beam.Pipeline("FnApiRunner") as pipeline:
@@ -18,9 +25,9 @@ def timed(build):
     return partial(call, work)
 
 
-def contestants(folder, pairs):
+def contestants(folder):
     def texts(pipeline):
-        return pipeline | beam.Create(pairs, reshuffle=False)
+        return pipeline | beam.Impulse() | "Texts" >> beam.FlatMap(current_pairs)
 
     def both(pipeline):
         documents = pipeline | ReadSections(folder)
@@ -48,10 +55,8 @@ def main(scratch):
     )
     for name, files in inputs.sizes().items():
         folder = inputs.write(scratch / name.replace(" ", ""), files)
-        pairs = [(path, data.decode("utf-8-sig")) for path, data in files.items()]
-        split, plain_split, read, plain_read, diff = take_turns(
-            3, contestants(folder, pairs)
-        ).values()
+        _PAIRS[:] = [(path, data.decode("utf-8-sig")) for path, data in files.items()]
+        split, plain_split, read, plain_read, diff = take_turns(3, contestants(folder)).values()
         row(
             name,
             seconds(split),

@@ -18,7 +18,7 @@ from beam_markdown.storage.store import Entry, Folder, Skipped
 _FILES_PER_LISTING = 20_000
 _SMALL_SOURCE = 2000
 _ENOUGH_TASKS = 32
-_MOST_TASK_GROUPS = 256
+_MOST_TASK_GROUPS = 64  # each sends every shard an element, and Beam pays by the element
 
 
 class ListingTask(NamedTuple):

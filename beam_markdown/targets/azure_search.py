@@ -1,12 +1,12 @@
 """An Azure AI Search index."""
 
-import json
 import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+import msgspec
 from azure.core.credentials import AzureKeyCredential
 from azure.core.exceptions import (
     AzureError,
@@ -14,7 +14,8 @@ from azure.core.exceptions import (
     ServiceRequestError,
     ServiceResponseError,
 )
-from azure.search.documents import IndexDocumentsBatch, SearchClient
+from azure.core.rest import HttpRequest
+from azure.search.documents import SearchClient
 from azure.search.documents.indexes import SearchIndexClient
 from azure.search.documents.indexes.models import SearchIndex
 
@@ -35,6 +36,7 @@ from beam_markdown.targets.target import (
 _VALID_NAME = re.compile(r"[a-z0-9][a-z0-9_-]{1,127}").fullmatch
 _ACTIONS = {"replace": "upload", "merge": "merge", "delete": "delete"}
 _KINDS: dict[int, Any] = {404: "absent", 409: "passing", 422: "passing", 503: "passing"}
+_API_VERSION = "2024-07-01"
 _PAGE = 1000
 _MOST_SKIPPED = 100_000
 
@@ -98,26 +100,31 @@ class AzureSearchTarget(Target):
                 SearchIndex(index_definition(self._name, schema, vector, definition))
             )
 
-    def _action(self, item: Item) -> Document:
-        return {"@search.action": _ACTIONS[item.operation], **item.document, self._key: item.key}
-
     def encode(self, item: Item) -> bytes:
-        return json.dumps(self._action(item)).encode() + b", "  # escaped, as the SDK sends it
+        action = {"@search.action": _ACTIONS[item.operation], **item.document, self._key: item.key}
+        return msgspec.json.encode(action)
 
     def send(self, batch: list[tuple[Item, bytes]]) -> list[Rejection]:
-        actions: list[Any] = [self._action(item) for item, _ in batch]
+        # `index_documents` would encode it all again, escaped, and so to another size.
+        request = HttpRequest(
+            "POST",
+            f"/indexes('{self._name}')/docs/search.index",
+            params={"api-version": _API_VERSION},
+            headers={"Content-Type": "application/json"},
+            content=b'{"value":[%s]}' % b",".join(data for _, data in batch),
+        )
         with self._faults():
-            results = self._documents.index_documents(IndexDocumentsBatch(actions=actions))
-        by_key = {result.key: result for result in results}
+            response = self._documents.send_request(request)
+            response.raise_for_status()
+        results = {result["key"]: result for result in response.json()["value"]}
         rejections = []
         for item, _ in batch:
-            if (result := by_key.get(item.key)) is None:
+            if (result := results.get(item.key)) is None:
                 rejections.append(Rejection(item.key, "the service gave no result", "passing"))
-            elif not result.succeeded:
-                cause = f"{result.status_code} {result.error_message}"
-                rejections.append(
-                    Rejection(item.key, cause, _KINDS.get(result.status_code, "final"))
-                )
+            elif not result["status"]:
+                status = result["statusCode"]
+                cause = f"{status} {result.get('errorMessage')}"
+                rejections.append(Rejection(item.key, cause, _KINDS.get(status, "final")))
         return rejections
 
     def scan(self, columns: list[str]) -> Iterator[tuple[str, Document]]:

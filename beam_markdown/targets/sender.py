@@ -4,7 +4,6 @@ import random
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from msgspec import Struct
@@ -73,7 +72,10 @@ def patiently(call: Callable[[], _T]) -> _T:
 
 
 class Sender:
-    """Once the target is down it gives up at once, rather than wait again for every batch."""
+    """Once the target is down it gives up at once, rather than wait again for every batch.
+
+    As many threads as the target's `requests_at_once` may call `send`.
+    """
 
     def __init__(self, address: Address, schema: Schema, vector_field: str | None) -> None:
         self._address = address
@@ -122,12 +124,8 @@ class Sender:
 
     def _deliver(self, items: list[Item], shaper: Shaper) -> list[Rejection]:
         rejections: list[Rejection] = []
-        with ThreadPoolExecutor(self.target.requests_at_once) as pool:
-            try:
-                for found in pool.map(self._post, self._batches(items, shaper, rejections)):
-                    rejections += found
-            finally:
-                pool.shutdown(cancel_futures=True)
+        for batch in self._batches(items, shaper, rejections):
+            rejections += self._post(batch)
         return rejections
 
     def _batches(

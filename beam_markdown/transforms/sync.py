@@ -1,11 +1,14 @@
 """Deliver committed changes to a search index."""
 
+from collections import deque
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain
 from typing import Any
 
 import apache_beam as beam
 from apache_beam.pvalue import AsIter, AsSingleton, PBegin, TaggedOutput
+from apache_beam.transforms.window import GlobalWindows
 from msgspec.structs import replace
 
 from beam_markdown.documents.definitions import Definition, load_definition
@@ -93,19 +96,29 @@ def _read(task: Any, delivery: Delivery) -> Iterator[Any]:
 
 
 class _Send(beam.DoFn):
+    """Sends in the background, so that the target works while the next batch is read."""
+
     def start_bundle(self) -> None:
         self._sender: Sender | None = None
-        self._is_held_back = False
+        self._pending: deque[Future[Outcome]] = deque()
 
     def process(self, items: Any, delivery: Delivery, *earlier: Any) -> Iterator[Any]:
-        if items and not self._sender:
+        if not items:
+            return
+        if not self._sender:
             self._sender = delivery.destination.sender(delivery.schema)
+            self._pool = ThreadPoolExecutor(self._sender.target.requests_at_once)
             self._is_held_back = any(outcome.outage for outcome in chain(*earlier))
-        if items and self._sender and not self._is_held_back:
-            yield self._sender.send(items)
+        if not self._is_held_back:
+            self._pending.append(self._pool.submit(self._sender.send, items))
+        if len(self._pending) > self._sender.target.requests_at_once:
+            yield self._pending.popleft().result()
 
-    def finish_bundle(self) -> None:
+    def finish_bundle(self) -> Iterator[Any]:
+        for future in self._pending:
+            yield GlobalWindows.windowed_value(future.result())
         if self._sender:
+            self._pool.shutdown()
             self._sender.target.close()
 
 

@@ -34,6 +34,8 @@ class AzureSearch:
         if {k.lower(): v for k, v in request.headers.items()}.get("api-key") != "test-key":
             return error(403, "bad key")
         name, operation = _ROUTE(request.path).groups()
+        if "api-version" not in request.query:
+            return error(400, "api-version is required")
         if len(request.body) > 16_000_000:
             return error(413, "request too large")
         body = json.loads(request.body or "{}")

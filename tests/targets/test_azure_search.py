@@ -36,12 +36,12 @@ def test_a_bad_gateway_passes_but_a_full_quota_does_not(
     run(source.fill({"a.md": "text"}), output, *azure.flags, status=exit_status)
 
 
-def test_batches_are_measured_as_the_sdk_escapes_them(source, output, azure, monkeypatch):
+def test_batches_are_measured_in_the_bytes_that_are_sent(source, output, azure, monkeypatch):
     real, sizes = AzureSearch.__call__, []
     monkeypatch.setattr(
         AzureSearch, "__call__", lambda self, r: sizes.append(len(r.body)) or real(self, r)
     )
-    source.fill({f"{n}.md": "茶" * 1_000_000 for n in range(4)} | {"huge.md": "茶" * 2_700_000})
+    source.fill({f"{n}.md": "茶" * 2_000_000 for n in range(4)} | {"huge.md": "茶" * 5_400_000})
     assert "huge.md" in run(source, output, *azure.flags, status=1).err
     assert len(azure.documents()) == 4
     assert 12_000_000 < max(sizes) <= 16_000_000
