@@ -9,7 +9,6 @@ from benchmarks import inputs
 from benchmarks.measure import against, call, header, row, seconds, take_turns
 from benchmarks.peers import run_plain_beam as plain
 
-
 _PAIRS = []  # `Create` would take ten times as long as the splitting
 
 
