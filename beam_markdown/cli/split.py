@@ -10,6 +10,7 @@ from typing import IO
 
 from beam_markdown.cli.arguments import settings_options
 from beam_markdown.cli.terminal import say
+from beam_markdown.documents.content import Content
 from beam_markdown.documents.options import load_settings
 from beam_markdown.documents.ownership import Claim, Verdict, decide, find_contests
 from beam_markdown.documents.schema import Document
@@ -20,7 +21,7 @@ from beam_markdown.job.reading import read_files, split_file
 from beam_markdown.storage.jsonl import json_line
 from beam_markdown.storage.local import LocalStore
 from beam_markdown.storage.location import as_folder, locate
-from beam_markdown.storage.source import Content, Source, too_large
+from beam_markdown.storage.source import Source, too_large
 from beam_markdown.storage.store import spool
 
 _File = tuple[str, Content | FileError]

@@ -5,7 +5,7 @@ from typing import Any
 
 from beam_markdown.documents.conversion import as_string, json_text, make_converter
 from beam_markdown.documents.functions import make_function
-from beam_markdown.documents.keys import check_key
+from beam_markdown.documents.keys import azure_identity, check_key
 from beam_markdown.documents.mapping import DOCUMENT_KEY, FILE_FIELDS, Feed, MappingPlan
 from beam_markdown.documents.schema import Document
 from beam_markdown.documents.settings import Settings
@@ -15,8 +15,8 @@ from beam_markdown.parsing.spellings import Spelling
 
 # A field's name, how to get its value, and how to fit that unless it fits already.
 _Rule = tuple[str, Getter, Callable[[Any], Any] | None]
-# A row's or section's place in its file, its generated key, and its source fields.
-Unmapped = tuple[int, str, Document]
+# A row's or section's place in its file, its number there, its generated key, and its fields.
+Unmapped = tuple[int, int, str, Document]
 
 
 class Mapper:
@@ -45,22 +45,29 @@ class Mapper:
         self.keys_come_from_data = self._key_rule is not None
         self._fed = {name for name, _, _ in (*self._rules, *self._file_rules)}
         self._is_markdown = settings.is_markdown
+        self._is_one_per_file = settings.is_one_per_file
+        self._wants_identity = any(feed.steps[0] == DOCUMENT_KEY for feed in plan.feeds)
 
     def apply(
-        self, sources: Iterable[Unmapped], hidden: list[str]
+        self, path: str, sources: Iterable[Unmapped], requested: dict[str, Any]
     ) -> Iterator[tuple[int, Document]]:
-        """The documents with their places. `hidden` source fields are there only to be mapped."""
+        """The documents with their places. `requested` fields are there only to be mapped."""
         shared = None
-        for place, key, source in sources:
+        for place, number, key, source in sources:
+            if self._wants_identity:
+                identity = azure_identity(path, None if self._is_one_per_file else number)
+                requested[DOCUMENT_KEY] = identity
+            source |= requested
             if shared is None:
                 shared = self._compute(self._file_rules, source, place)
-            mapped = self._compute(self._rules, source, place) | shared
+            mapped = self._compute(self._rules, source, place)
+            mapped |= shared
             if self._key_rule:
                 key = self._key_from_data(self._key_rule, source, place) or key
             if not self._keeps_defaults:
                 yield place, {self._key: key, **mapped}
                 continue
-            for name in hidden:
+            for name in requested:
                 del source[name]
             if not self._fed.isdisjoint(source):
                 source = {name: value for name, value in source.items() if name not in self._fed}

@@ -5,6 +5,13 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from beam_markdown.documents.content import (
+    CONTENT_TYPE,
+    EXTENSION,
+    MD5,
+    MODIFIED,
+    SIZE,
+)
 from beam_markdown.documents.definitions import check_field_name
 from beam_markdown.documents.functions import function_name
 from beam_markdown.documents.schema import NAME, PATH, Field, Schema
@@ -14,11 +21,6 @@ from beam_markdown.errors import SettingsError
 from beam_markdown.parsing.json_rows import pointer_steps
 
 DOCUMENT_KEY = "AzureSearch_DocumentKey"
-SIZE = "metadata_storage_size"
-MD5 = "metadata_storage_content_md5"
-MODIFIED = "metadata_storage_last_modified"
-CONTENT_TYPE = "metadata_storage_content_type"
-EXTENSION = "metadata_storage_file_extension"
 FILE_FIELDS = frozenset((PATH, NAME, SIZE, MD5, MODIFIED, CONTENT_TYPE, EXTENSION, "front_matter"))
 
 _ON_REQUEST = (

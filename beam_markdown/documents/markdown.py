@@ -53,7 +53,8 @@ class MarkdownDocuments:
         documents = []
         for ordinal, section in enumerate(sections, 1):
             headers = self._no_headers.copy()
-            headers.update(zip(LEVELS, section.headers))  # noqa: B905 (`strict` doubles its cost)
+            for at, header in enumerate(section.headers):
+                headers[LEVELS[at]] = header
             if by_position:
                 key = position_key(path, ordinal)
             else:

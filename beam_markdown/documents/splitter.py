@@ -1,16 +1,14 @@
 """One file to its documents, in any parsing mode."""
 
-import base64
-import hashlib
-import posixpath
 from collections.abc import Callable, Iterable, Iterator
-from datetime import datetime
-from typing import Any, NamedTuple
+from operator import itemgetter
+from typing import Any
 
-from beam_markdown.documents import mapping
-from beam_markdown.documents.conversion import find_field, format_time
-from beam_markdown.documents.keys import azure_identity, position_key, stable_key
+from beam_markdown.documents.content import CONTENT_TYPE, MODIFIED, Content, storage_fields
+from beam_markdown.documents.conversion import find_field
+from beam_markdown.documents.keys import position_key, stable_key
 from beam_markdown.documents.mapper import Mapper, Unmapped
+from beam_markdown.documents.mapping import MappingPlan
 from beam_markdown.documents.markdown import MarkdownDocuments
 from beam_markdown.documents.schema import (
     NAME,
@@ -32,14 +30,6 @@ RULES_VERSION = 1
 Warn = Callable[[str], None]
 
 
-class Properties(NamedTuple):
-    """What a store knows about a file besides its bytes."""
-
-    modified: datetime
-    content_type: str | None
-    metadata: dict[str, str]
-
-
 class Splitter:
     """Making one checks the mappings. `documents` raises FileError, perhaps while iterating."""
 
@@ -52,28 +42,24 @@ class Splitter:
             default = tree_schema()
         else:
             default = section_schema(settings.depth, settings.header_path)
-        plan = mapping.MappingPlan(settings, default)
+        plan = MappingPlan(settings, default)
         self._mappers = {flag: Mapper(plan, settings, flag) for flag in (False, True)}
         self._requested = {feed.steps[0] for feed in plan.feeds}
+        self._is_markdown = settings.is_markdown
         self._is_plain = plan.schema == default and not plan.feeds and settings.is_markdown
         self.schema = plan.schema
         self.keys_come_from_data = self._mappers[False].keys_come_from_data
-        self.needs_properties = settings.data_source is not None or bool(
-            self._requested & {mapping.MODIFIED, mapping.CONTENT_TYPE}
+        self.needs_properties = bool(
+            settings.data_source or self._requested & {MODIFIED, CONTENT_TYPE}
         )
 
-    def documents(
-        self, path: str, content: bytes | str, properties: Properties | None, warn: Warn
-    ) -> Iterable[Document]:
+    def documents(self, path: str, file: Content, warn: Warn) -> Iterable[Document]:
         if self._is_plain:
-            return self._markdown_documents(path, content, warn)
-        metadata = properties.metadata if properties and self._settings.data_source else {}
-        if _has_value(metadata, "AzureSearch_Skip", "true") or self._is_deleted(metadata):
-            return []
-        extras = self._requested_fields(path, content, properties)
-        if not self.keys_come_from_data:
-            return (document for _, document in self._mapped(path, content, extras, metadata, warn))
-        return self._unique(lambda warn: self._mapped(path, content, extras, metadata, warn), warn)
+            return self._markdown_documents(path, file.data, warn)
+        if self.keys_come_from_data:
+            return self._unique(lambda warn: self._mapped(path, file, warn), warn)
+        documents = map(itemgetter(1), self._mapped(path, file, warn))
+        return list(documents) if self._is_markdown else documents  # rows may not fit in memory
 
     def _markdown_documents(self, path: str, content: bytes | str, warn: Warn) -> list[Document]:
         text = decode(content, self._settings.encoding)
@@ -90,64 +76,40 @@ class Splitter:
             return False
         return _has_value(values, source.soft_delete_field, source.soft_delete_value)
 
-    def _requested_fields(
-        self, path: str, content: bytes | str, properties: Properties | None
-    ) -> dict[str, Any]:
-        fields: dict[str, Any] = {}
-        if mapping.SIZE in self._requested or mapping.MD5 in self._requested:
-            data = content.encode() if isinstance(content, str) else content
-            fields[mapping.SIZE] = len(data)
-            if mapping.MD5 in self._requested:
-                digest = hashlib.md5(data, usedforsecurity=False).digest()
-                fields[mapping.MD5] = base64.b64encode(digest).decode()
-        if mapping.EXTENSION in self._requested:
-            fields[mapping.EXTENSION] = posixpath.splitext(path)[1]
-        if properties:
-            fields[mapping.MODIFIED] = format_time(properties.modified)
-            fields[mapping.CONTENT_TYPE] = properties.content_type
-        return fields
-
-    def _mapped(
-        self,
-        path: str,
-        content: bytes | str,
-        extras: dict[str, Any],
-        metadata: dict[str, str],
-        warn: Warn,
-    ) -> Iterator[tuple[int, Document]]:
+    def _mapped(self, path: str, file: Content, warn: Warn) -> Iterable[tuple[int, Document]]:
         settings = self._settings
+        metadata = file.properties.metadata if settings.data_source and file.properties else None
+        if metadata and (
+            _has_value(metadata, "AzureSearch_Skip", "true") or self._is_deleted(metadata)
+        ):
+            return ()
         has_semicolons = False
-        if settings.is_markdown:
-            documents = self._markdown_documents(path, content, warn)
-            rows: Iterable[Row] = [(doc.get("start_line", 1), doc) for doc in documents]
+        sources: Iterable[Unmapped]
+        if self._is_markdown:
+            documents = self._markdown_documents(path, file.data, warn)
+            sources = [
+                (doc.get("start_line", 1), at, doc["id"], doc)
+                for at, doc in enumerate(documents, 1)
+            ]
         else:
-            has_semicolons, rows = self._rows(content, warn)
+            has_semicolons, rows = self._rows(file.data, warn)
+            sources = self._keyed_rows(path, rows)
+        if metadata:
+            sources = ((place, at, key, own | metadata | own) for place, at, key, own in sources)
+        requested = storage_fields(path, file, self._requested)
+        return self._mappers[has_semicolons].apply(path, sources, requested)
+
+    def _keyed_rows(self, path: str, rows: Iterator[Row]) -> Iterator[Unmapped]:
         storage = {PATH: path, NAME: path.rpartition("/")[2]}
-        generate_key = position_key if settings.keys == "position" else stable_key
-        is_markdown, is_whole = settings.is_markdown, settings.is_one_per_file
-        wants_identity = mapping.DOCUMENT_KEY in self._requested
-
-        def sources() -> Iterator[Unmapped]:
-            for count, (place, source) in enumerate(rows, 1):
-                number = None if is_whole else count
-                if is_markdown:
-                    key = source["id"]
-                elif self._is_deleted(source):
-                    continue
-                elif PATH in source or NAME in source:
-                    raise FileError(f"has its own field {PATH} or {NAME}. Rename it.")
-                else:
-                    key = generate_key(path, number)
-                    source |= storage
-                if metadata:
-                    source = source | metadata | source
-                source |= extras
-                if wants_identity:
-                    source[mapping.DOCUMENT_KEY] = azure_identity(path, number)
-                yield place, key, source
-
-        hidden = [*extras, mapping.DOCUMENT_KEY] if wants_identity else list(extras)
-        return self._mappers[has_semicolons].apply(sources(), hidden)
+        generate_key = position_key if self._settings.keys == "position" else stable_key
+        is_whole = self._settings.is_one_per_file
+        for number, (place, row) in enumerate(rows, 1):
+            if self._is_deleted(row):
+                continue
+            if PATH in row or NAME in row:
+                raise FileError(f"has its own field {PATH} or {NAME}. Rename it.")
+            row |= storage
+            yield place, number, generate_key(path, None if is_whole else number), row
 
     def _rows(self, content: bytes | str, warn: Warn) -> tuple[bool, Iterator[Row]]:
         """Whether semicolons separate the cells, and the rows."""
@@ -163,7 +125,7 @@ class Splitter:
         return delimiter == ";", rows
 
     def _unique(
-        self, read: Callable[[Warn], Iterator[tuple[int, Document]]], warn: Warn
+        self, read: Callable[[Warn], Iterable[tuple[int, Document]]], warn: Warn
     ) -> Iterator[Document]:
         """Let each key through once. To keep the last, read twice: a file's rows may not fit."""
         key_field, unit = self.schema.key, self._mappers[False].place

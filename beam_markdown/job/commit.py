@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 
 import msgspec
+from msgspec.structs import replace
 
 from beam_markdown.documents.conversion import format_time
 from beam_markdown.documents.schema import Change
@@ -20,6 +21,15 @@ from beam_markdown.storage.publish import Transfer
 from beam_markdown.storage.state import Commit, DocumentCounts, FileCounts, Summary
 
 _TRANSFERS_PER_TASK = 128
+
+
+def ready_to_commit(result: ShardResult, plan: Plan) -> ShardResult:
+    """Make a shard's new files durable, and drop from its result what grows with its files."""
+    if not plan.job.rehearsal:
+        files = [result.changes, *(f for part in result.parts for f in (part.ledger, part.records))]
+        with storage_faults(plan.job.output):
+            plan.committed().sync([file for file in files if file and plan.has_staged(file)])
+    return replace(result, before=[], failures=sorted(result.failures)[:LISTED_PROBLEMS])
 
 
 def commit_run(plan: Plan, shard_results: Iterable[ShardResult]) -> Commit:

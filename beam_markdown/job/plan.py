@@ -96,9 +96,12 @@ class Plan(Struct, kw_only=True):
     def committed(self) -> Output:
         return Output(self.job.output, based_on=self.run - 1)
 
+    def has_staged(self, file: StoredFile) -> bool:
+        return self.attempt in file.name
+
     def open(self, file: StoredFile) -> IO[bytes]:
         """A dry run's own files are not in OUTPUT."""
-        rehearsal = self.job.rehearsal if self.attempt in file.name else None
+        rehearsal = self.job.rehearsal if self.has_staged(file) else None
         return (Output(rehearsal) if rehearsal else self.committed()).open_checked(file)
 
     def stager(self) -> Stager:

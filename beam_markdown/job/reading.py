@@ -3,10 +3,11 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
+from beam_markdown.documents.content import Content
 from beam_markdown.documents.schema import Document
 from beam_markdown.documents.splitter import Splitter
 from beam_markdown.errors import Failure, FileError
-from beam_markdown.storage.source import Content, Source
+from beam_markdown.storage.source import Source
 from beam_markdown.storage.store import Entry
 
 _T = TypeVar("_T")
@@ -23,7 +24,7 @@ def split_file(
     if isinstance(content, FileError):
         return Failure(path, str(content))
     try:
-        return collect(splitter.documents(path, *content, lambda text: warn(Failure(path, text))))
+        return collect(splitter.documents(path, content, lambda text: warn(Failure(path, text))))
     except FileError as error:
         return Failure(path, str(error))
 

@@ -6,7 +6,6 @@ from itertools import chain, islice
 from typing import Self
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from beam_markdown.documents.diff import FileDiff, Fingerprints
 from beam_markdown.documents.ownership import Verdict
@@ -31,10 +30,6 @@ class ShardResult(Struct):
     counts: dict[str, int]
     failures: list[Failure]
     warnings: list[Failure]
-
-    def abridged(self) -> "ShardResult":
-        """What the commit needs, whose size does not follow the number of files."""
-        return replace(self, before=[], failures=sorted(self.failures)[:LISTED_PROBLEMS])
 
 
 class ShardRewrite:

@@ -69,16 +69,13 @@ def _read_again(rewrite: ShardRewrite, entries: list[Entry], plan: Plan) -> None
             rewrite.fail(path, str(content))
             continue
         rewrite.counts["read"] += 1
-        data, properties = content
-        now = digest(data)
+        now = digest(content.as_bytes())
         known = rewrite.known.get(path)
         if known and bytes_decide and known[0].version and known[0].digest == now:
             rewrite.keep(path, entry.version)
             continue
         try:
-            rewrite.replace(
-                path, entry.version, now, splitter.documents(path, data, properties, warn)
-            )
+            rewrite.replace(path, entry.version, now, splitter.documents(path, content, warn))
         except FileError as error:
             rewrite.fail(path, str(error))
 

@@ -10,7 +10,7 @@ from azure.storage.blob import BlobPrefix, ContainerClient, ExponentialRetry
 from requests import Session
 from requests.adapters import HTTPAdapter
 
-from beam_markdown.documents.splitter import Properties
+from beam_markdown.documents.content import Properties
 from beam_markdown.errors import SettingsError
 from beam_markdown.storage.object_store import ObjectStore
 from beam_markdown.storage.store import Entry, Folder
@@ -45,7 +45,7 @@ class AzureBlobStore(ObjectStore):
             elif "hdi_isfolder" not in (blob.metadata or {}):  # a Data Lake directory
                 yield Entry(blob.name, blob.size, blob.etag)
 
-    def read(self, name: str) -> bytes:
+    def read(self, name: str, size: int = 0) -> bytes:
         with self._faults():
             return self._container.download_blob(self._prefix + name).readall()
 

@@ -11,7 +11,7 @@ from google.cloud.storage.exceptions import DataCorruption, InvalidResponse
 from requests import RequestException
 from requests.adapters import HTTPAdapter
 
-from beam_markdown.documents.splitter import Properties
+from beam_markdown.documents.content import Properties
 from beam_markdown.storage.object_store import ObjectStore
 from beam_markdown.storage.store import Entry, Folder
 
@@ -51,7 +51,7 @@ class GcsStore(ObjectStore):
                 version = f"{blob.generation} {blob.metageneration} {blob.md5_hash}"
                 yield Entry(blob.name, blob.size, version)
 
-    def read(self, name: str) -> bytes:
+    def read(self, name: str, size: int = 0) -> bytes:
         with self._faults():
             return bytes(self._blob(name).download_as_bytes())
 

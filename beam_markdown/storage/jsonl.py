@@ -8,22 +8,20 @@ import msgspec
 from beam_markdown.documents.schema import Change, Document
 from beam_markdown.storage.codec import Block, RecordChange
 
-_encode = msgspec.json.Encoder().encode
+_encode_lines = msgspec.json.Encoder().encode_lines
 _decoder = msgspec.json.Decoder()
 _CHANGE = b'{"run":%d,"action":"%s","id":"%s","metadata_storage_path":%s,"document":%s}\n'
 
 
-def _json(value: Any) -> bytes:
-    data = _encode(value)
-    if data.isascii():
-        return data
-    # JSON allows these unescaped, but many readers end a line at them.
+def _escaped(data: bytes) -> bytes:
+    """JSON allows these unescaped, but many readers end a line at them."""
     data = data.replace(b"\xe2\x80\xa8", rb"\u2028").replace(b"\xe2\x80\xa9", rb"\u2029")
     return data.replace(b"\xc2\x85", rb"\u0085")
 
 
-def json_line(document: Document) -> bytes:
-    return _json(document) + b"\n"
+def json_line(value: Any) -> bytes:
+    line = _encode_lines((value,))
+    return line if line.isascii() else _escaped(line)
 
 
 class JsonLinesCodec:
@@ -31,7 +29,7 @@ class JsonLinesCodec:
         return list(map(json_line, documents))
 
     def encode_changes(self, run: int, path: str, changes: list[RecordChange]) -> bytes:
-        quoted_path = _json(path)  # keys need no escaping
+        quoted_path = json_line(path)[:-1]  # keys need no escaping
         return b"".join(
             [
                 _CHANGE

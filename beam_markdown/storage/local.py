@@ -12,14 +12,14 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from datetime import UTC, datetime
 from typing import IO
 
-from beam_markdown.documents.splitter import Properties
+from beam_markdown.documents.content import Properties
 from beam_markdown.errors import cause_of
 from beam_markdown.storage.store import Entry, Folder, Listed, Skipped, Store, any_name
 
 DRAFTS = "_state/drafts/"
 _LOCK = "_state/lock"
 _READ_FLAGS = os.O_RDONLY | sum(getattr(os, f, 0) for f in ("O_NOFOLLOW", "O_NONBLOCK", "O_BINARY"))
-_FIRST_READ = 1 << 16
+_READ_AHEAD = 1 << 16
 _SECOND = 10**9
 _OUTSIDE = "is a link that leads outside the source folder"
 
@@ -34,7 +34,8 @@ _CONTENT_TYPES = {
 
 
 class LocalStore(Store):
-    concurrency = 1
+    concurrency = 1  # threads slow small reads down, as they pass the GIL to and fro
+    copies_at_once = 4
 
     def __init__(self, root: str) -> None:
         self._root = os.path.join(os.path.realpath(root), "")
@@ -81,7 +82,7 @@ class LocalStore(Store):
             return _OUTSIDE
         return "is a link to a folder, and is not followed" if os.path.isdir(target) else ""
 
-    def read(self, name: str) -> bytes:
+    def read(self, name: str, size: int = 0) -> bytes:
         path = self._root + name
         try:
             descriptor = os.open(path, _READ_FLAGS)
@@ -93,8 +94,7 @@ class LocalStore(Store):
             descriptor = os.open(os.path.realpath(path), _READ_FLAGS)
         try:
             # Most files are small, and for them a file object costs more than the reading.
-            data = os.read(descriptor, _FIRST_READ)
-            if not os.read(descriptor, 1):
+            if len(data := os.read(descriptor, size + 1)) == size:
                 return data
             with open(descriptor, "rb", buffering=0, closefd=False) as file:
                 file.seek(0)
@@ -110,7 +110,7 @@ class LocalStore(Store):
             return
         for name in names:
             with suppress(OSError), self._opened(name) as descriptor:
-                os.posix_fadvise(descriptor, 0, _FIRST_READ, os.POSIX_FADV_WILLNEED)
+                os.posix_fadvise(descriptor, 0, _READ_AHEAD, os.POSIX_FADV_WILLNEED)
 
     def _is_cached(self, name: str) -> bool:
         try:
@@ -140,13 +140,16 @@ class LocalStore(Store):
     def writing(self, name: str) -> Iterator[IO[bytes]]:
         with open(self._prepare(name), "xb") as file:
             yield file
-            file.flush()
-            os.fsync(file.fileno())
+
+    def sync(self, name: str) -> None:
+        with self._opened(name, os.O_WRONLY) as descriptor:
+            os.fsync(descriptor)
 
     def put(self, name: str, content: IO[bytes]) -> None:
         def write(draft: str) -> None:
             with self.writing(draft) as file:
                 shutil.copyfileobj(content, file)
+            self.sync(draft)
 
         self._through_draft(name, write)
 

@@ -151,6 +151,13 @@ class Output:
             raise self.damaged(f"{stored.name} is not as it was written")
         return file
 
+    def sync(self, files: list[StoredFile]) -> None:
+        for file in files:
+            try:
+                self.store.sync(file.name)
+            except FileNotFoundError:
+                raise self.damaged(f"{file.name} is missing") from None
+
     def damaged(self, finding: str) -> RunError:
         if self._based_on is not None and self.latest_run() > self._based_on:
             return self._overtaken()

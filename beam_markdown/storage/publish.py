@@ -57,7 +57,7 @@ def transfer(output: Output, run: int, transfers: list[Transfer]) -> None:
             if not is_done and output.latest_run() == run:
                 raise output.damaged(f"{item.stored} is missing") from None
 
-    list(output.store.each(transfer_one, transfers))
+    list(output.store.each(transfer_one, transfers, at_once=output.store.copies_at_once))
     _make_up_for_delay(output, run)
 
 

@@ -16,7 +16,7 @@ from botocore.exceptions import (
     ResponseStreamingError,
 )
 
-from beam_markdown.documents.splitter import Properties
+from beam_markdown.documents.content import Properties
 from beam_markdown.storage.object_store import ObjectStore
 from beam_markdown.storage.store import Entry, Folder
 
@@ -58,7 +58,7 @@ class S3Store(ObjectStore):
                 version = f"{item['ETag']} {item['LastModified'].timestamp()}"
                 yield Entry(item["Key"], item["Size"], version)
 
-    def read(self, name: str) -> bytes:
+    def read(self, name: str, size: int = 0) -> bytes:
         with self._faults():
             response = self._client.get_object(Bucket=self._bucket, Key=self._prefix + name)
             try:

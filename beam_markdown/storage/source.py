@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from beam_markdown.documents.content import Content
 from beam_markdown.documents.settings import Settings
-from beam_markdown.documents.splitter import Properties
 from beam_markdown.errors import Failure, FileError, RunError, SettingsError, cause_of
 from beam_markdown.storage.location import Location, Path, as_folder, is_utf8, locate
 from beam_markdown.storage.selection import EXTENSIONS, Selection
@@ -36,11 +36,6 @@ class Listing(Struct):
     failed_folders: list[Failure] = []
     skipped: list[Failure] = []
     is_first: bool = False
-
-
-class Content(NamedTuple):
-    data: bytes
-    properties: Properties | None
 
 
 class Source(Struct, frozen=True):
@@ -139,7 +134,7 @@ class Source(Struct, frozen=True):
             if entry.error:
                 return FileError(entry.error)
             try:
-                if entry.size <= limit and len(data := store.read(entry.name)) <= limit:
+                if entry.size <= limit and len(data := store.read(entry.name, entry.size)) <= limit:
                     return Content(data, store.properties(entry.name) if with_properties else None)
             except FileNotFoundError:
                 return FileError(

@@ -9,7 +9,7 @@ from typing import IO, NamedTuple, TypeVar
 
 from msgspec import Struct
 
-from beam_markdown.documents.splitter import Properties
+from beam_markdown.documents.content import Properties
 
 _T = TypeVar("_T")
 _R = TypeVar("_R")
@@ -53,6 +53,7 @@ class Store(ABC):
     """
 
     concurrency = 32
+    copies_at_once = 32
 
     @abstractmethod
     def scan(
@@ -61,7 +62,8 @@ class Store(ABC):
         """What is in `folder`. If `deep`, a store may give a folder's files in place of it."""
 
     @abstractmethod
-    def read(self, name: str) -> bytes: ...
+    def read(self, name: str, size: int = 0) -> bytes:
+        """The whole file, whatever its size. `size` is what it had when listed, as a hint."""
 
     @abstractmethod
     def properties(self, name: str) -> Properties: ...
@@ -87,11 +89,14 @@ class Store(ABC):
 
     @contextmanager
     def writing(self, name: str) -> Iterator[IO[bytes]]:
-        """Write a new file under a name that no reader knows yet."""
+        """Write a new file under a name that no reader knows yet. `sync` it before any does."""
         with spool() as file:
             yield file
             file.seek(0)
             self.put(name, file)
+
+    def sync(self, name: str) -> None:  # noqa: B027 (an upload is durable already)
+        """Make a written file survive a power cut."""
 
     def copy(self, name: str, to: str) -> None:
         with self.open(name) as file:
@@ -113,21 +118,21 @@ class Store(ABC):
         work: Callable[[_T], _R],
         items: Iterable[_T],
         size: Callable[[_T], int] = lambda _: 0,
+        at_once: int = 0,
     ) -> Iterator[_R]:
         """`map`, with as many requests in flight as suit the store and the items' sizes."""
-        if self.concurrency == 1:
+        at_once = at_once or self.concurrency
+        if at_once == 1:
             yield from map(work, items)
             return
         from concurrent.futures import Future, ThreadPoolExecutor
 
         pending: deque[tuple[Future[_R], int]] = deque()
         in_flight = 0
-        with ThreadPoolExecutor(self.concurrency) as pool:
+        with ThreadPoolExecutor(at_once) as pool:
             for item in items:
                 in_flight += size(item)
-                while pending and (
-                    len(pending) >= 4 * self.concurrency or in_flight > _BYTES_IN_FLIGHT
-                ):
+                while pending and (len(pending) >= 4 * at_once or in_flight > _BYTES_IN_FLIGHT):
                     future, done_size = pending.popleft()
                     in_flight -= done_size
                     yield future.result()

@@ -1,6 +1,6 @@
 """The whole job."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import apache_beam as beam
@@ -19,6 +19,7 @@ from beam_markdown.storage.codec import Format
 from beam_markdown.storage.location import Path, locate
 from beam_markdown.storage.source import Listing, Source
 from beam_markdown.storage.state import Commit, Summary
+from beam_markdown.transforms.background import Background
 from beam_markdown.transforms.common import ListFiles, Spread, check_runner, configured, count
 
 
@@ -68,8 +69,8 @@ class IndexMarkdown(beam.PTransform):
         plan, results = start | "Update" >> _UpdateShards(job)
         if self._keys_come_from_data:
             results = (plan, results) | "Settle keys" >> _SettleKeys()
-        abridged = results | "Abridge" >> beam.Map(ShardResult.abridged)
-        done = plan | "Commit" >> beam.Map(commit.commit_run, AsIter(abridged))
+        synced = results | "Sync" >> beam.ParDo(_Sync(), AsSingleton(plan))
+        done = plan | "Commit" >> beam.Map(commit.commit_run, AsIter(synced))
         if not job.rehearsal:
             done = done | "Publish" >> _Publish(job)
         changes = None
@@ -155,6 +156,19 @@ def _settle(result: ShardResult, plan: Plan, verdicts: Any) -> ShardResult:
     for shard_verdicts in verdicts[result.shard]:
         return settle.settle_shard(result, shard_verdicts, plan)
     return result
+
+
+class _Sync(beam.DoFn):
+    """Waits for the disk in the background, while the next shard is split."""
+
+    def start_bundle(self) -> None:
+        self._syncs = Background(at_once=2)
+
+    def process(self, result: ShardResult, plan: Plan) -> Iterable[Any]:
+        return self._syncs.submit(commit.ready_to_commit, result, plan)
+
+    def finish_bundle(self) -> Iterable[Any]:
+        return self._syncs.finish()
 
 
 class _Publish(beam.PTransform):

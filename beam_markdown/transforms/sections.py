@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 import apache_beam as beam
 import msgspec
 
+from beam_markdown.documents.content import Content
 from beam_markdown.documents.options import load_settings
 from beam_markdown.documents.schema import Document
 from beam_markdown.documents.settings import Settings
@@ -16,7 +17,7 @@ from beam_markdown.errors import Failure, FileError
 from beam_markdown.job.reading import read_files, split_file
 from beam_markdown.job.update import decode_entries
 from beam_markdown.storage.location import Path, as_folder
-from beam_markdown.storage.source import Content, Listing, Source
+from beam_markdown.storage.source import Listing, Source
 from beam_markdown.transforms.common import ListFiles, check_runner, configured, count, untagged
 
 _LOGGER = logging.getLogger(__name__)
@@ -61,7 +62,7 @@ class _EmitDocuments(beam.DoFn):
 class _SplitText(_EmitDocuments):
     def process(self, file: tuple[str, Any]) -> Iterable[Any]:
         path = as_folder(self._settings.base_url or "") + file[0]
-        return self._split(path, Content(file[1], None))
+        return self._split(path, Content(file[1]))
 
 
 class _ReadFiles(_EmitDocuments):

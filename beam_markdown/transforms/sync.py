@@ -1,14 +1,11 @@
 """Deliver committed changes to a search index."""
 
-from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain
 from typing import Any
 
 import apache_beam as beam
 from apache_beam.pvalue import AsIter, AsSingleton, PBegin, TaggedOutput
-from apache_beam.transforms.window import GlobalWindows
 from msgspec.structs import replace
 
 from beam_markdown.documents.definitions import Definition, load_definition
@@ -17,6 +14,7 @@ from beam_markdown.job.delivery import Delivery, Destination, TargetReport
 from beam_markdown.storage.location import Path, locate
 from beam_markdown.targets.address import Address
 from beam_markdown.targets.sender import Outcome, Sender
+from beam_markdown.transforms.background import Background
 from beam_markdown.transforms.common import Spread, check_runner, configured, count, untagged
 from beam_markdown.transforms.embedding import Embedder, EmbedItems
 
@@ -100,25 +98,20 @@ class _Send(beam.DoFn):
 
     def start_bundle(self) -> None:
         self._sender: Sender | None = None
-        self._pending: deque[Future[Outcome]] = deque()
 
     def process(self, items: Any, delivery: Delivery, *earlier: Any) -> Iterator[Any]:
         if not items:
             return
         if not self._sender:
             self._sender = delivery.destination.sender(delivery.schema)
-            self._pool = ThreadPoolExecutor(self._sender.target.requests_at_once)
+            self._sends = Background(self._sender.target.requests_at_once)
             self._is_held_back = any(outcome.outage for outcome in chain(*earlier))
         if not self._is_held_back:
-            self._pending.append(self._pool.submit(self._sender.send, items))
-        if len(self._pending) > self._sender.target.requests_at_once:
-            yield self._pending.popleft().result()
+            yield from self._sends.submit(self._sender.send, items)
 
     def finish_bundle(self) -> Iterator[Any]:
-        for future in self._pending:
-            yield GlobalWindows.windowed_value(future.result())
         if self._sender:
-            self._pool.shutdown()
+            yield from self._sends.finish()
             self._sender.target.close()
 
 

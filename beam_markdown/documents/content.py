@@ -1,0 +1,52 @@
+"""A file as the splitter is given it, and the fields that describe it as a whole."""
+
+import base64
+import hashlib
+import posixpath
+from datetime import datetime
+from typing import Any
+
+from msgspec import Struct
+
+from beam_markdown.documents.conversion import format_time
+
+SIZE = "metadata_storage_size"
+MD5 = "metadata_storage_content_md5"
+MODIFIED = "metadata_storage_last_modified"
+CONTENT_TYPE = "metadata_storage_content_type"
+EXTENSION = "metadata_storage_file_extension"
+
+
+class Properties(Struct):
+    """What a store knows about a file besides its bytes."""
+
+    modified: datetime
+    content_type: str | None
+    metadata: dict[str, str]
+
+
+class Content(Struct, gc=False):
+    """`data` is text only where a pipeline's own steps have decoded it."""
+
+    data: bytes | str
+    properties: Properties | None = None
+
+    def as_bytes(self) -> bytes:
+        return self.data.encode() if isinstance(self.data, str) else self.data
+
+
+def storage_fields(path: str, file: Content, requested: set[str]) -> dict[str, Any]:
+    """Worked out only if a mapping or an index names them."""
+    fields: dict[str, Any] = {}
+    if SIZE in requested or MD5 in requested:
+        data = file.as_bytes()
+        fields[SIZE] = len(data)
+        if MD5 in requested:
+            digest = hashlib.md5(data, usedforsecurity=False).digest()
+            fields[MD5] = base64.b64encode(digest).decode()
+    if EXTENSION in requested:
+        fields[EXTENSION] = posixpath.splitext(path)[1]
+    if file.properties:
+        fields[MODIFIED] = format_time(file.properties.modified)
+        fields[CONTENT_TYPE] = file.properties.content_type
+    return fields
