@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from beam_markdown.errors import Failure as Failure
     from beam_markdown.job.delivery import TargetReport as TargetReport
     from beam_markdown.parsing.section import Section as Section
-    from beam_markdown.storage.state import Summary as Summary
+    from beam_markdown.storage.summary import Summary as Summary
     from beam_markdown.transforms.changes import FindChanges as FindChanges
     from beam_markdown.transforms.chunker import SectionChunker as SectionChunker
     from beam_markdown.transforms.embedding import Embedder as Embedder
@@ -33,7 +33,7 @@ _MODULES = {
     "Section": "parsing.section",
     "SectionChunker": "transforms.chunker",
     "SplitSections": "transforms.sections",
-    "Summary": "storage.state",
+    "Summary": "storage.summary",
     "SyncTarget": "transforms.sync",
     "TargetReport": "job.delivery",
     "split_sections": "documents.splitting",

@@ -1,8 +1,9 @@
 """The command line. Flags default to None, so that an indexer's setting shows through."""
 
 import argparse
-from typing import Any
+from typing import Any, get_args
 
+from beam_markdown.documents import choices
 from beam_markdown.errors import SettingsError
 from beam_markdown.job.shrinkage import DEFAULT_MAX_SHRINK
 from beam_markdown.storage.options import STORAGE_OPTIONS
@@ -10,23 +11,23 @@ from beam_markdown.storage.options import STORAGE_OPTIONS
 _ON: dict[str, Any] = {"action": "store_true", "default": None}
 _NUMBER: dict[str, Any] = {"type": int, "metavar": "N"}
 _PATTERN: dict[str, Any] = {"action": "append", "metavar": "PATTERN"}
-_MODES = ["markdown", "json", "jsonArray", "jsonLines", "delimitedText"]
+_MODES = get_args(choices.ParsingMode)
 
 # Each flag is the option of `load_settings` with the same name.
 _SETTINGS: dict[str, dict[str, tuple[str, dict[str, Any]]]] = {
     "sections": {
         "--submode": (
             "a document per section (default), or one per file with a section tree",
-            {"choices": ["oneToMany", "oneToOne"]},
+            {"choices": get_args(choices.Submode)},
         ),
         "--header-depth": (
             "the deepest header that splits (default h6)",
-            {"choices": [f"h{n}" for n in range(1, 7)], "metavar": "h1..h6"},
+            {"choices": get_args(choices.HeaderDepth), "metavar": "h1..h6"},
         ),
         "--keep-empty": ("give a header with no text under it a document too", _ON),
         "--keys": (
             "hash the header path (default), or use Azure's keys by position",
-            {"choices": ["stable", "position"]},
+            {"choices": get_args(choices.Keys)},
         ),
         "--base-url": ("what paths start with (default: the source folder)", {"metavar": "URL"}),
     },
@@ -63,7 +64,7 @@ _SETTINGS: dict[str, dict[str, tuple[str, dict[str, Any]]]] = {
         ),
         "--on-duplicate-key": (
             "when data repeats a key: fail the files (default), or keep the last",
-            {"choices": ["fail", "last"]},
+            {"choices": get_args(choices.OnDuplicateKey)},
         ),
     },
     "JSON and CSV": {
@@ -77,9 +78,12 @@ _SETTINGS: dict[str, dict[str, tuple[str, dict[str, Any]]]] = {
         "--header-row": ("with --columns: the files do have a header row, to skip", _ON),
         "--decimal-mark": (
             "settles numbers such as 1,234",
-            {"choices": [".", ","], "metavar": "MARK"},
+            {"choices": get_args(choices.DecimalMark), "metavar": "MARK"},
         ),
-        "--date-order": ("settles dates such as 01/02/2024", {"choices": ["dmy", "mdy"]}),
+        "--date-order": (
+            "settles dates such as 01/02/2024",
+            {"choices": get_args(choices.DateOrder)},
+        ),
     },
 }
 
@@ -154,7 +158,9 @@ def _add_run_flags(run: argparse.ArgumentParser) -> None:
         "Beam's own options, such as --runner, pass through. Exit status: 0 all done; "
         "1 committed, but files or a target failed; 2 nothing changed."
     )
-    run.add_argument("--format", choices=["jsonl", "avro"], default="jsonl", help="default jsonl")
+    run.add_argument(
+        "--format", choices=get_args(choices.Format), default="jsonl", help="default jsonl"
+    )
     run.add_argument(
         "--dry-run", action="store_true", help="list what would be deleted; write nothing"
     )

@@ -5,7 +5,7 @@ from argparse import Namespace
 from beam_markdown.cli.opening import opened_output
 from beam_markdown.cli.terminal import counted, say, show
 from beam_markdown.errors import SettingsError
-from beam_markdown.job.upkeep import prune
+from beam_markdown.job.pruning import prune
 
 
 def main(arguments: Namespace) -> int:

@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from beam_markdown.cli.terminal import counted, say, show
 from beam_markdown.job.delivery import TargetReport
-from beam_markdown.storage.state import Summary
+from beam_markdown.storage.summary import Summary
 
 _SHOWN = 20
 

@@ -8,9 +8,9 @@ import msgspec
 from beam_markdown.cli.opening import opened_output
 from beam_markdown.cli.terminal import counted, show, show_json
 from beam_markdown.documents.settings import Settings
-from beam_markdown.job.upkeep import failed_files
 from beam_markdown.storage import state
 from beam_markdown.storage.cursors import Cursor, read_cursors
+from beam_markdown.storage.parts import failed_files
 from beam_markdown.storage.state import Commit, run_file
 
 _RUNS_SHOWN = 10

@@ -12,7 +12,7 @@ from beam_markdown.documents.definitions import load_definition
 from beam_markdown.errors import RunError, SettingsError
 from beam_markdown.job.audit import Audit
 from beam_markdown.job.shrinkage import check_share
-from beam_markdown.job.upkeep import verify_output
+from beam_markdown.job.soundness import verify_output
 from beam_markdown.storage import publish
 from beam_markdown.storage.cursors import read_cursors
 from beam_markdown.storage.output import Output

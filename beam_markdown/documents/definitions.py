@@ -8,9 +8,10 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
-from beam_markdown.documents.schema import Field, FieldType, Schema
+from beam_markdown.documents.choices import ParsingMode
+from beam_markdown.documents.schema import Field, FieldType, Schema, check_field_name
 from beam_markdown.errors import FileError, SettingsError, cause_of
 from beam_markdown.parsing.decoding import decode
 
@@ -27,8 +28,7 @@ _TYPES: dict[str, FieldType] = {
     "complextype": "record",
 }
 _TYPE_NAME = re.compile(r"(collection\()?edm\.(\w+)(?(1)\))").fullmatch
-is_field_name = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,127}").fullmatch
-_PARSING_MODES = ("markdown", "json", "jsonArray", "jsonLines", "delimitedText")
+_PARSING_MODES = get_args(ParsingMode)
 _MODE_SETTINGS = {
     "markdownParsingSubmode": ("submode", ["markdown"]),
     "markdownHeaderDepth": ("header_depth", ["markdown"]),
@@ -192,15 +192,6 @@ def _index_fields(parent: _Object, keys: list[Field]) -> tuple[Field, ...]:
         if str(spec.take("key")).lower() == "true":
             keys.append(fields[name.lower()])
     return tuple(fields.values())
-
-
-def check_field_name(name: str) -> str:
-    if not is_field_name(name):
-        raise SettingsError(
-            f"{name!r} cannot name a field. Use a top-level name of letters, digits and '_' "
-            "that starts with a letter."
-        )
-    return name
 
 
 def read_data_source(definition: Definition) -> dict[str, Any]:

@@ -19,7 +19,7 @@ class Fingerprints:
     """A fingerprint is a digest of a document's text and headers, then one of the rest."""
 
     def __init__(self, schema: Schema) -> None:
-        self._key = schema.key
+        self.key = schema.key
         self._metadata = [field.name for field in schema.fields if field.metadata]
         self._listed = {field.name for field in schema.fields} if schema.has_blob_metadata else None
 
@@ -34,8 +34,8 @@ class Fingerprints:
             rest["sections"] = list(headers)
         return digest(_canonical(text)) + digest(_canonical(rest))
 
-    def by_key(self, documents: Iterable[Document]) -> Iterator[tuple[str, bytes]]:
-        return ((document[self._key], self.of(document)) for document in documents)
+    def keyed(self, document: Document) -> tuple[str, bytes]:
+        return document[self.key], self.of(document)
 
 
 class FileDiff:
@@ -68,13 +68,16 @@ class FileDiff:
 
 
 def find_changes(
-    run: int, path: str, current: Iterable[Document], previous: Iterable[Document], schema: Schema
+    run: int,
+    path: str,
+    current: Iterable[Document],
+    previous: Iterable[tuple[str, bytes]],
+    fingerprints: Fingerprints,
 ) -> Iterator[Change]:
-    """The changes of one file, writes before deletes."""
-    fingerprints = Fingerprints(schema)
-    diff = FileDiff(fingerprints.by_key(previous), fingerprints)
+    """The changes of one file, writes before deletes. `previous` is keys with fingerprints."""
+    diff = FileDiff(previous, fingerprints)
     for document in current:
-        if action := diff.action(document[schema.key], document):
-            yield change(run, action, document[schema.key], path, document)
+        if action := diff.action(key := document[fingerprints.key], document):
+            yield change(run, action, key, path, document)
     for key in diff.stale_keys():
         yield change(run, "delete", key, path, None)

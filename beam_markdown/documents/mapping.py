@@ -12,9 +12,8 @@ from beam_markdown.documents.content import (
     MODIFIED,
     SIZE,
 )
-from beam_markdown.documents.definitions import check_field_name
 from beam_markdown.documents.functions import function_name
-from beam_markdown.documents.schema import NAME, PATH, Field, Schema
+from beam_markdown.documents.schema import NAME, PATH, Field, Schema, check_field_name
 from beam_markdown.documents.settings import FieldMapping, Settings
 from beam_markdown.documents.sources import resolve
 from beam_markdown.errors import SettingsError

@@ -1,9 +1,11 @@
 """The fields of documents, in terms that Avro and every search index can be derived from."""
 
+import re
 from typing import Any, Literal, TypedDict
 
 from msgspec import Struct
 
+from beam_markdown.errors import SettingsError
 from beam_markdown.parsing.markdown import LEVELS
 
 Document = dict[str, Any]
@@ -15,6 +17,8 @@ FieldType = Literal[
 PATH = "metadata_storage_path"
 NAME = "metadata_storage_name"
 HEADER_PATH = "header_path"
+
+is_field_name = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,127}").fullmatch
 
 
 class Change(TypedDict):
@@ -55,6 +59,15 @@ class Schema(Struct, frozen=True):
     def has_blob_metadata(self) -> bool:
         """Whether the fields that are not listed are metadata: in Markdown nothing else can be."""
         return self.open and self.content is not None
+
+
+def check_field_name(name: str) -> str:
+    if not is_field_name(name):
+        raise SettingsError(
+            f"{name!r} cannot name a field. Use a top-level name of letters, digits and '_' "
+            "that starts with a letter."
+        )
+    return name
 
 
 def change(run: int, action: Action, key: str, path: str, document: Document | None) -> Change:

@@ -1,16 +1,16 @@
 """Everything that decides which files are read and which documents they give."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 from urllib.parse import urlsplit
 
 import msgspec
 from msgspec import Meta, Struct
 
+from beam_markdown.documents import choices
 from beam_markdown.documents.schema import Schema
 from beam_markdown.errors import SettingsError
 from beam_markdown.parsing.decoding import find_encoding
 
-ParsingMode = Literal["markdown", "json", "jsonArray", "jsonLines", "delimitedText"]
 _Positive = Annotated[int, Meta(gt=0)]
 
 
@@ -33,11 +33,11 @@ class DataSource(Struct, frozen=True, omit_defaults=True):
 class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """Build these with `load_settings`, which checks them. docs/commands.md explains each."""
 
-    parsing_mode: ParsingMode = "markdown"
-    submode: Literal["oneToMany", "oneToOne"] = "oneToMany"
-    header_depth: Literal["h1", "h2", "h3", "h4", "h5", "h6"] = "h6"
+    parsing_mode: choices.ParsingMode = "markdown"
+    submode: choices.Submode = "oneToMany"
+    header_depth: choices.HeaderDepth = "h6"
     keep_empty: bool = False
-    keys: Literal["stable", "position"] = "stable"
+    keys: choices.Keys = "stable"
     base_url: str | None = None
     encoding: str = "utf-8"
 
@@ -51,13 +51,13 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     delimiter: Annotated[str, Meta(pattern='^[^"\r\n ]$')] | None = None
     columns: tuple[str, ...] = ()
     header_row: bool | None = None
-    decimal_mark: Literal[".", ","] | None = None
-    date_order: Literal["dmy", "mdy"] | None = None
+    decimal_mark: choices.DecimalMark | None = None
+    date_order: choices.DateOrder | None = None
 
     mappings: tuple[FieldMapping, ...] = ()
     index: Schema | None = None
     data_source: DataSource | None = None
-    on_duplicate_key: Literal["fail", "last"] = "fail"
+    on_duplicate_key: choices.OnDuplicateKey = "fail"
 
     include: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()

@@ -16,10 +16,10 @@ from beam_markdown.documents.schema import PATH, Document
 from beam_markdown.errors import RunError
 from beam_markdown.job.indexes import ensure_index, stored_documents
 from beam_markdown.job.shrinkage import check_shrinkage
-from beam_markdown.job.upkeep import failed_files
 from beam_markdown.storage.cursors import MAX_RETRIES, read_cursor, write_cursor
-from beam_markdown.storage.location import as_folder
 from beam_markdown.storage.output import Output
+from beam_markdown.storage.parts import failed_files
+from beam_markdown.storage.source import top_folder
 from beam_markdown.storage.state import Commit
 from beam_markdown.targets.address import Address
 from beam_markdown.targets.sender import Outcome, Sender
@@ -57,7 +57,7 @@ class Audit:
         self._output = output
         self._commit = commit
         self._address = address
-        self._schema = commit.layouts[commit.layout].schema
+        self._schema = commit.schema
         self._sender = Sender(address, self._schema, None)
 
     def close(self) -> None:
@@ -116,9 +116,7 @@ class Audit:
     def _scope(self) -> str:
         summary = self._commit.summary
         folder = (summary.settings.get("data_source") or {}).get("folder", "")
-        return summary.base_url + (
-            "" if summary.source.endswith("/" + folder) else as_folder(folder)
-        )
+        return summary.base_url + top_folder(summary.source, folder)
 
     def repair(
         self, findings: Findings, max_shrink: float, definition: Mapping[str, Any] | None

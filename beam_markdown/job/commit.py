@@ -18,7 +18,8 @@ from beam_markdown.storage import publish
 from beam_markdown.storage.codec import Layout
 from beam_markdown.storage.output import Output, storage_faults
 from beam_markdown.storage.publish import Transfer
-from beam_markdown.storage.state import Commit, DocumentCounts, FileCounts, Summary
+from beam_markdown.storage.state import Commit
+from beam_markdown.storage.summary import DocumentCounts, FileCounts, Summary
 
 _TRANSFERS_PER_TASK = 128
 

@@ -6,8 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from beam_markdown.documents.definitions import is_field_name
-from beam_markdown.documents.schema import Document, Field, FieldType, Schema
+from beam_markdown.documents.schema import Document, Field, FieldType, Schema, is_field_name
 from beam_markdown.storage.output import Output
 from beam_markdown.storage.parts import read_parts
 from beam_markdown.storage.state import Commit
@@ -40,7 +39,7 @@ def ensure_index(
     vector: Vector | None,
     definition: Mapping[str, Any] | None,
 ) -> Shaper:
-    schema = commit.layouts[commit.layout].schema
+    schema = commit.schema
     if schema.open:
         schema = _with_sampled_fields(schema, stored_documents(output, commit))
     try:

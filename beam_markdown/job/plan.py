@@ -5,23 +5,25 @@ import uuid
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from importlib.metadata import version
-from typing import IO
+from typing import IO, get_args
 
 import msgspec
 from msgspec import Struct
 
+from beam_markdown.documents.choices import Format
 from beam_markdown.documents.diff import digest
 from beam_markdown.documents.splitter import RULES_VERSION, Splitter
 from beam_markdown.errors import Failure, RunError, SettingsError
 from beam_markdown.job.shrinkage import check_share
 from beam_markdown.storage import publish, state
-from beam_markdown.storage.codec import Format, Layout
+from beam_markdown.storage.codec import Layout
 from beam_markdown.storage.location import Location
 from beam_markdown.storage.output import Output, storage_faults
 from beam_markdown.storage.parts import Stager
 from beam_markdown.storage.source import Listing, Source
-from beam_markdown.storage.state import Commit, Part, StoredFile, Summary, shard_of
+from beam_markdown.storage.state import Commit, Part, StoredFile, shard_of
 from beam_markdown.storage.store import Entry
+from beam_markdown.storage.summary import Summary
 
 # A shard is the unit of work and of rewriting. These bound its average.
 FILES_PER_SHARD = 1024
@@ -41,7 +43,7 @@ class Job(Struct, frozen=True):
     rehearsal: Location | None
 
     def check(self) -> None:
-        if self.format not in ("jsonl", "avro"):
+        if self.format not in get_args(Format):
             raise SettingsError(f"the format must be jsonl or avro, not {self.format!r}.")
         check_share(self.max_shrink)
         listed = Location(f"{self.source.location.url}/{self.source.top}".rstrip("/") or "/")

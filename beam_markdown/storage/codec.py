@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
-from typing import IO, Literal, Protocol
+from typing import IO, Protocol
 
 import msgspec
 
+from beam_markdown.documents.choices import Format
 from beam_markdown.documents.diff import digest
 from beam_markdown.documents.schema import Action, Change, Document, Schema
 
-Format = Literal["jsonl", "avro"]
 # Encoded records, and how many they are.
 Block = tuple[bytes, int]
 # An action, its key, and the document's record unless it is a delete.

@@ -9,10 +9,11 @@ from zlib import crc32
 import msgspec
 
 from beam_markdown.documents.schema import Document
+from beam_markdown.errors import Failure
 from beam_markdown.storage import state
 from beam_markdown.storage.codec import Block, Layout
 from beam_markdown.storage.output import Output
-from beam_markdown.storage.state import FileRecord, Part, StoredFile
+from beam_markdown.storage.state import Commit, FileRecord, Part, StoredFile
 from beam_markdown.storage.store import Store, spool
 
 Chunk = tuple[int, int, int]
@@ -157,3 +158,11 @@ def read_parts(
     for part in parts:
         with closing(PartReader(output.open_checked, part, layouts[part.layout])) as reader:
             yield reader
+
+
+def failed_files(output: Output, commit: Commit) -> Iterator[Failure]:
+    yield from commit.failed_folders
+    for reader in read_parts(
+        output, commit.layouts, [part for part in commit.parts if part.failed]
+    ):
+        yield from (Failure(file.path, file.error) for file in reader.files if file.error)

@@ -63,7 +63,7 @@ class Source(Struct, frozen=True):
     def top(self) -> str:
         """The folder that a data source narrows SOURCE to."""
         folder = self.settings.data_source.folder if self.settings.data_source else ""
-        return "" if self.location.url.endswith("/" + folder) else as_folder(folder)
+        return top_folder(self.location.url, folder)
 
     def plan_listing(self) -> list[list[ListingTask]]:
         """Cut a large SOURCE into groups of folders that workers can list side by side."""
@@ -146,6 +146,11 @@ class Source(Struct, frozen=True):
 
         store.expect([entry.name for entry in entries if not entry.error])
         return store.each(read_one, entries, lambda entry: entry.size)
+
+
+def top_folder(source: str, wanted: str) -> str:
+    """`wanted` as a name below SOURCE, unless SOURCE is that folder already."""
+    return "" if source.endswith("/" + wanted) else as_folder(wanted)
 
 
 def too_large(limit: int) -> FileError:

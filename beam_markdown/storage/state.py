@@ -1,14 +1,14 @@
 """The records that OUTPUT stores, and their names. docs/output-format.md describes them."""
 
 import re
-from typing import Any
 from zlib import crc32
 
-import msgspec
 from msgspec import Struct
 
+from beam_markdown.documents.schema import Schema
 from beam_markdown.errors import Failure
 from beam_markdown.storage.codec import Layout
+from beam_markdown.storage.summary import Summary
 
 FORMAT_VERSION = 1
 
@@ -71,61 +71,6 @@ class Part(Struct, frozen=True):
     failed: int
 
 
-class FileCounts(Struct):
-    new: int = 0
-    changed: int = 0
-    unchanged: int = 0
-    removed: int = 0
-    failed: int = 0
-    skipped: int = 0
-    read: int = 0
-
-
-class DocumentCounts(Struct):
-    add: int = 0
-    update: int = 0
-    move: int = 0
-    delete: int = 0
-    total: int = 0
-
-
-class Summary(Struct, kw_only=True):
-    """What a run did. The lists hold the first hundred; `status` names every failed file."""
-
-    run: int
-    dry_run: bool
-    started: str
-    seconds: float
-    source: str
-    base_url: str
-    format: str
-    settings: dict[str, Any]
-    files: FileCounts
-    documents: DocumentCounts
-    failures: list[Failure]
-    warnings: list[Failure]
-    changed_settings: list[str] = []  # those that differ from the run before
-    refusal: str | None = None  # of a dry run: why the real one would stop
-
-    def to_dict(self) -> dict[str, Any]:
-        result: dict[str, Any] = msgspec.to_builtins(self)
-        for name in ("failures", "warnings"):
-            result[name] = [problem._asdict() for problem in getattr(self, name)]
-        return result
-
-    def __str__(self) -> str:
-        files, documents = self.files, self.documents
-        title = f"Dry run of run {self.run}" if self.dry_run else f"Run {self.run} committed"
-        return (
-            f"{title} in {self.seconds:.1f} s.\n"
-            f"  files:     {files.new:,} new, {files.changed:,} changed, "
-            f"{files.unchanged:,} unchanged, {files.removed:,} removed, {files.failed:,} failed"
-            + (f", {files.skipped:,} skipped" if files.skipped else "")
-            + f"\n  documents: {documents.add:,} added, {documents.update:,} updated, "
-            f"{documents.move:,} moved, {documents.delete:,} deleted; {documents.total:,} in all"
-        )
-
-
 class Commit(Struct, kw_only=True):
     """The whole state after one run. Creating its file is what commits the run."""
 
@@ -139,6 +84,10 @@ class Commit(Struct, kw_only=True):
     changes: dict[int, StoredFile]
     failed_folders: list[Failure]
     summary: Summary
+
+    @property
+    def schema(self) -> Schema:
+        return self.layouts[self.layout].schema
 
     def sections(self) -> dict[str, StoredFile]:
         """What SECTIONS must hold: each name, and the file that it is a copy of."""

@@ -5,9 +5,9 @@ from typing import Any
 
 import apache_beam as beam
 
-from beam_markdown.documents.diff import find_changes
+from beam_markdown.documents.diff import Fingerprints, find_changes
 from beam_markdown.documents.options import load_settings
-from beam_markdown.documents.schema import Change, Document, Schema
+from beam_markdown.documents.schema import Document
 from beam_markdown.documents.splitter import Splitter
 from beam_markdown.errors import Failure, SettingsError
 from beam_markdown.transforms.common import check_runner, count
@@ -36,30 +36,35 @@ class FindChanges(beam.PTransform):
         if inputs.keys() - {"failures"} != {"current", "previous"}:
             raise SettingsError('FindChanges takes {"current": ..., "previous": ...}.')
         check_runner(inputs["current"].pipeline)
-        path = self._schema.path
+        path, fingerprints = self._schema.path, Fingerprints(self._schema)
         keyed = {
-            side: inputs[side] | f"Key {side}" >> beam.Map(_by_path, path)
-            for side in ("current", "previous")
+            "current": inputs["current"] | "Key current" >> beam.Map(_whole, path),
+            "previous": inputs["previous"] | "Key previous" >> beam.Map(_brief, path, fingerprints),
         }
         failed = beam.pvalue.AsList(inputs["failures"]) if "failures" in inputs else []
         return (
             keyed
             | "Group by parent path" >> beam.CoGroupByKey()
             | "Compare"
-            >> beam.ParDo(_Compare(self._run, self._schema), failed).with_output_types(
+            >> beam.ParDo(_Compare(self._run, fingerprints), failed).with_output_types(
                 dict[str, Any]
             )
         )
 
 
-def _by_path(document: Document, field: str) -> tuple[str, Document]:
-    return document[field], document
+def _whole(document: Document, path: str) -> tuple[str, Any]:
+    return document[path], document
+
+
+def _brief(document: Document, path: str, fingerprints: Fingerprints) -> tuple[str, Any]:
+    """No change carries an old document, so its text need not cross the shuffle."""
+    return document[path], fingerprints.keyed(document)
 
 
 class _Compare(beam.DoFn):
-    def __init__(self, run: int, schema: Schema) -> None:
+    def __init__(self, run: int, fingerprints: Fingerprints) -> None:
         self._run = run
-        self._schema = schema
+        self._fingerprints = fingerprints
 
     def start_bundle(self) -> None:
         self._failed: set[str] | None = None
@@ -71,9 +76,8 @@ class _Compare(beam.DoFn):
         folders = (path[: at + 1] for at, character in enumerate(path) if character == "/")
         if self._failed and (path in self._failed or not self._failed.isdisjoint(folders)):
             return
-        change: Change
         for change in find_changes(
-            self._run, path, sides["current"], sides["previous"], self._schema
+            self._run, path, sides["current"], sides["previous"], self._fingerprints
         ):
             count(f"documents_{change['action']}")
             yield change

@@ -7,6 +7,7 @@ import apache_beam as beam
 import msgspec
 from apache_beam.pvalue import AsIter, AsSingleton
 
+from beam_markdown.documents.choices import Format
 from beam_markdown.documents.options import load_settings
 from beam_markdown.documents.splitter import Splitter
 from beam_markdown.errors import Failure
@@ -15,10 +16,10 @@ from beam_markdown.job.plan import Job, Plan, Tally, plan_run, route_listing, ro
 from beam_markdown.job.rewrite import ShardResult
 from beam_markdown.job.shrinkage import DEFAULT_MAX_SHRINK
 from beam_markdown.job.update import decode_entries, update_shard
-from beam_markdown.storage.codec import Format
 from beam_markdown.storage.location import Path, locate
 from beam_markdown.storage.source import Listing, Source
-from beam_markdown.storage.state import Commit, Summary
+from beam_markdown.storage.state import Commit
+from beam_markdown.storage.summary import Summary
 from beam_markdown.transforms.background import Background
 from beam_markdown.transforms.common import ListFiles, Spread, check_runner, configured, count
 

@@ -9,8 +9,14 @@ from apache_beam.pvalue import AsIter, AsSingleton, PBegin, TaggedOutput
 from msgspec.structs import replace
 
 from beam_markdown.documents.definitions import Definition, load_definition
-from beam_markdown.job import delivery as steps
-from beam_markdown.job.delivery import Delivery, Destination, TargetReport
+from beam_markdown.job import backlog
+from beam_markdown.job.delivery import (
+    Delivery,
+    Destination,
+    TargetReport,
+    close_delivery,
+    open_delivery,
+)
 from beam_markdown.storage.location import Path, locate
 from beam_markdown.targets.address import Address
 from beam_markdown.targets.sender import Outcome, Sender
@@ -55,7 +61,7 @@ class SyncTarget(beam.PTransform):
             self._destination, output=configured(self._destination.output, pipeline)
         )
         trigger = after | "Start" >> beam.Impulse() if isinstance(after, PBegin) else after
-        opened = trigger | "Open" >> beam.Map(lambda _: steps.open_delivery(destination))
+        opened = trigger | "Open" >> beam.Map(lambda _: open_delivery(destination))
         delivery = opened | "Delivery" >> beam.Map(lambda pair: pair[0])
         shared = AsSingleton(delivery)
         read = (
@@ -75,14 +81,14 @@ class SyncTarget(beam.PTransform):
             read.touched
             | "Key" >> beam.Map(untagged).with_output_types(tuple[int, Any])
             | "Group by key" >> beam.GroupByKey()
-            | "Find deletes" >> beam.Map(lambda group: steps.deletes(group[1]))
+            | "Find deletes" >> beam.Map(lambda group: backlog.deletes(group[1]))
             | "Delete" >> beam.ParDo(_Send(), shared, *written)
         )
         return delivery | "Close" >> beam.Map(_close, *written, AsIter(deleted))
 
 
 def _read(task: Any, delivery: Delivery) -> Iterator[Any]:
-    for found in steps.read_items(task, delivery):
+    for found in backlog.read_items(task, delivery.destination.output):
         if isinstance(found, tuple):
             yield TaggedOutput("touched", found)
         elif delivery.destination.model:
@@ -116,7 +122,7 @@ class _Send(beam.DoFn):
 
 
 def _close(delivery: Delivery, *outcomes: Any) -> TargetReport:
-    report = steps.close_delivery(delivery, chain(*outcomes))
+    report = close_delivery(delivery, chain(*outcomes))
     for name in ("written", "merged", "deleted", "failed"):
         count(f"target_{name}", getattr(report, name))
     return report

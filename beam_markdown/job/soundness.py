@@ -1,25 +1,17 @@
-"""Inspect, check and prune OUTPUT between runs."""
+"""Check OUTPUT's files against each other."""
 
-import io
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
-from beam_markdown.errors import Failure, RunError
+from beam_markdown.errors import RunError
+from beam_markdown.job.pruning import pruned_through
 from beam_markdown.storage import publish, state
-from beam_markdown.storage.cursors import read_cursors
-from beam_markdown.storage.output import Output, checksum, seal
+from beam_markdown.storage.output import Output, checksum
 from beam_markdown.storage.parts import read_parts
-from beam_markdown.storage.state import Commit, StoredFile, Summary, run_file, shard_of
-
-
-def failed_files(output: Output, commit: Commit) -> Iterator[Failure]:
-    yield from commit.failed_folders
-    for reader in read_parts(
-        output, commit.layouts, [part for part in commit.parts if part.failed]
-    ):
-        yield from (Failure(file.path, file.error) for file in reader.files if file.error)
+from beam_markdown.storage.state import Commit, StoredFile, run_file, shard_of
+from beam_markdown.storage.summary import Summary
 
 
 def verify_output(output: Output, commit: Commit) -> Iterator[str]:
@@ -37,14 +29,6 @@ def verify_output(output: Output, commit: Commit) -> Iterator[str]:
     for run in range(pruned_through(output) + 1, commit.run + 1):
         if run in published:
             yield from _verify_run(output, run)
-
-
-def pruned_through(output: Output) -> int:
-    return (
-        output.read_sealed(state.PRUNED, int)
-        if state.PRUNED in output.store.sizes("_state/")
-        else 0
-    )
 
 
 def _verify_state(output: Output, commit: Commit) -> Iterator[str]:
@@ -98,43 +82,3 @@ def _says_the_same(stored: bytes, summary: Summary) -> bool:
     except msgspec.DecodeError:
         return False
     return "documents" in values and values.items() <= summary.to_dict().items()
-
-
-class Pruned(NamedTuple):
-    runs: int
-    litter: int
-    held_by: list[str]
-
-
-def prune(output: Output, commit: Commit, keep: int) -> Pruned:
-    """Drop the changes of all but the last `keep` runs, short of any target's cursor."""
-    publish.complete(output, commit)
-    wanted = commit.run - keep
-    behind = {name: c for name, c in read_cursors(output).items() if c.acknowledged < wanted}
-    through = min([wanted, *(cursor.acknowledged for cursor in behind.values())])
-    # Recorded first, so that `verify` never expects what a killed prune has half deleted.
-    if through > pruned_through(output):
-        output.store.put(state.PRUNED, io.BytesIO(seal(through)))
-    for run in output.runs(state.COMMITS):
-        if run <= through and run < commit.run:
-            output.store.delete(run_file(state.COMMITS, run))
-    dropped = 0
-    for run in _runs_with_changes(output):
-        if run <= through:
-            folder = state.changes_folder(run)
-            names = list(output.store.sizes(folder))
-            ours = [name for name in names if state.OUR_SHARD(name.removeprefix(folder))]
-            list(output.store.each(output.store.delete, ours))
-            if len(ours) == len(names):
-                output.store.delete(folder)
-            dropped += bool(ours)
-    held_by = [f"{cursor.target} (cursor {name})" for name, cursor in behind.items()]
-    return Pruned(dropped, publish.sweep(output, commit), held_by)
-
-
-def _runs_with_changes(output: Output) -> list[int]:
-    try:
-        names = [item.name.removeprefix(state.CHANGES) for item in output.store.scan(state.CHANGES)]
-    except FileNotFoundError:
-        return []
-    return sorted(int(name[:-1]) for name in names if name[:-1].isdecimal() and name[-1] == "/")
