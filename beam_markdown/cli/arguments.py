@@ -95,7 +95,8 @@ def build_parser() -> argparse.ArgumentParser:
         epilog="Start with: beam-markdown run ./docs ./out. Each command has its own --help.",
         allow_abbrev=False,
     )
-    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    parser.add_argument("--version", action="store_true", help="show the version, and Beam's")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
 
     def command(name: str, usage: str, purpose: str) -> argparse.ArgumentParser:
         added = commands.add_parser(
@@ -175,6 +176,17 @@ def _add_settings(parser: argparse.ArgumentParser) -> None:
         group = parser.add_argument_group(title)
         for flag, (purpose, details) in flags.items():
             group.add_argument(flag, help=purpose, **details)
+
+
+def describe_unknown(argument: str, arguments: argparse.Namespace) -> str:
+    """Its name, and the flag that may have been meant. Never its value, which could be a secret."""
+    from difflib import get_close_matches
+
+    name = argument.partition("=")[0]
+    names = vars(arguments).keys() - {"command", "paths", "source", "output", "beam_flags"}
+    flags = [f"--{n}" if n in STORAGE_OPTIONS else f"--{n.replace('_', '-')}" for n in names]
+    close = get_close_matches(name, flags, 1, 0.75) if name.startswith("-") else []
+    return f"{name} (did you mean {close[0]}?)" if close else name
 
 
 def settings_options(arguments: argparse.Namespace) -> dict[str, Any]:

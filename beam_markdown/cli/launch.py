@@ -6,8 +6,9 @@ import time
 import uuid
 from argparse import Namespace
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 import apache_beam as beam
@@ -17,6 +18,7 @@ from apache_beam.pvalue import AsList
 from beam_markdown.cli.arguments import settings_options
 from beam_markdown.cli.report import Report
 from beam_markdown.cli.runner import Runner, unwrapped_errors
+from beam_markdown.cli.workers import quiet_workers, watched_workers
 from beam_markdown.documents.options import load_settings
 from beam_markdown.documents.schema import PATH
 from beam_markdown.errors import BeamMarkdownError, SettingsError
@@ -31,18 +33,21 @@ _REPORT = "report.json"
 
 def launch(arguments: Namespace) -> Report | None:
     """None if Beam was asked only to build the graph."""
-    runner = Runner(arguments.beam_flags)
+    runner = Runner(arguments)
     # The storage options go with the locations and not to Beam, whose workers log their options.
     settings = load_settings(**settings_options(arguments))
     source = Source.at(arguments.source, settings).location.with_options(vars(arguments))
     output = locate(arguments.output, "OUTPUT").with_options(vars(arguments))
     if runner.is_dataflow and not runner.only_builds and (source.is_local or output.is_local):
         raise SettingsError("Dataflow's workers cannot see this disk. Use gs://, s3:// or azfs://.")
-    began = time.time()
-    with (
-        _scratch(runner, output, vars(arguments)) as scratch,
-        unwrapped_errors(arguments.debug, lambda: _has_run_since(output, began)),
-    ):
+    has_committed = partial(_has_run_since, output, time.time())
+    with ExitStack() as stack:
+        scratch = stack.enter_context(_scratch(runner, output, vars(arguments)))
+        if runner.starts_processes:
+            stack.enter_context(watched_workers(has_committed))
+            if not arguments.debug:
+                stack.enter_context(quiet_workers())
+        stack.enter_context(unwrapped_errors(arguments.debug, has_committed))
         pipeline = runner.pipeline()
         summary, reports, deletes = _build(pipeline, arguments, source, output, scratch)
         if runner.only_builds:

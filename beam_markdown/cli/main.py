@@ -5,8 +5,8 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from beam_markdown.cli.arguments import build_parser
-from beam_markdown.cli.terminal import say
+from beam_markdown.cli.arguments import build_parser, describe_unknown
+from beam_markdown.cli.terminal import say, show
 from beam_markdown.errors import BeamMarkdownError, UnfinishedRunError
 
 
@@ -14,8 +14,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = build_parser()
     arguments, arguments_left = parser.parse_known_args(argv)
     if arguments_left and arguments.command != "run":
-        # Not the value: it could be a secret.
-        parser.error(f"unrecognized argument: {arguments_left[0].partition('=')[0]}")
+        parser.error(f"unrecognized argument: {describe_unknown(arguments_left[0], arguments)}")
+    if arguments.version:
+        from importlib.metadata import version
+
+        show(f"beam-markdown {version('beam-markdown')}, Apache Beam {version('apache-beam')}")
+        return 0
+    if not arguments.command:
+        parser.print_help(sys.stderr)
+        return 2
     arguments.beam_flags = arguments_left
     try:
         # Each command imports only what it needs, so that all but `run` start at once.

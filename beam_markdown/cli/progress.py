@@ -1,6 +1,7 @@
 """One line of progress, on a terminal only."""
 
 import logging
+import os
 import re
 import sys
 import threading
@@ -8,45 +9,55 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_SHARD_DONE = re.compile(r"shard done: (\d+) of (\d+) files").search
-_CLEAR_LINE = "\r\x1b[K"
+from beam_markdown.job.progress import BATCH_SENT, PROGRESS, SHARD_DONE
+
+# The second relays, as text, what worker processes log.
+_LOGGERS = (PROGRESS, logging.getLogger("apache_beam.runners.portability.local_job_service"))
+_FIND_SHARD, _FIND_BATCH = (
+    re.compile(message.replace("%d", r"(\d+)")).search for message in (SHARD_DONE, BATCH_SENT)
+)
+_CLEAR_LINE = b"\r\x1b[K"
 
 
 class _Progress(logging.Handler):
     def __init__(self) -> None:
         super().__init__()
         self._began = time.monotonic()
-        self._done = self._total = 0
+        self._done = self._total = self._sent = 0
 
     def emit(self, record: logging.LogRecord) -> None:
-        if counts := _SHARD_DONE(record.getMessage()):
+        if counts := _FIND_SHARD(record.getMessage()):
             self._done += int(counts[1])
             self._total = int(counts[2])
+        elif counts := _FIND_BATCH(record.getMessage()):
+            self._sent += int(counts[1])
 
-    def draw(self) -> None:
+    def line(self) -> str:
         step = "Working"
-        if self._done:
+        if self._sent:
+            step = f"Committed; {self._sent:,} items sent to the target"
+        elif self._done:
             step = f"{self._done:,} of {self._total:,} files ({self._done / self._total:.0%})"
             step += ", committing" * (self._done >= self._total)
-        sys.stderr.write(f"{_CLEAR_LINE}{step}, {time.monotonic() - self._began:.0f} s")
-        sys.stderr.flush()
+        return f"{step}, {time.monotonic() - self._began:.0f} s"
 
 
 @contextmanager
-def showing_progress() -> Iterator[None]:
-    """Files are counted from the job's log, so only where it runs in this process."""
-    if not sys.stderr.isatty():
+def showing_progress(debug: bool) -> Iterator[None]:
+    """Files are counted from the job's log, so only where it runs on this machine."""
+    if debug or not sys.stderr.isatty():
         yield
         return
     progress, stop = _Progress(), threading.Event()
-    logger = logging.getLogger("beam_markdown.progress")
-    logger.addHandler(progress)
-    logger.setLevel(logging.INFO)
-    logger.propagate = False
+    terminal = os.dup(sys.stderr.fileno())  # stderr itself may be closed to the workers' chatter
+    for logger in _LOGGERS:
+        logger.addHandler(progress)
+        logger.setLevel(logging.INFO)
+        logger.propagate = False
 
     def redraw() -> None:
         while not stop.wait(0.2):
-            progress.draw()
+            os.write(terminal, _CLEAR_LINE + progress.line().encode())
 
     painter = threading.Thread(target=redraw, daemon=True)
     painter.start()
@@ -55,5 +66,7 @@ def showing_progress() -> Iterator[None]:
     finally:
         stop.set()
         painter.join()
-        logger.removeHandler(progress)
-        sys.stderr.write(_CLEAR_LINE)
+        for logger in _LOGGERS:
+            logger.removeHandler(progress)
+        os.write(terminal, _CLEAR_LINE)
+        os.close(terminal)

@@ -9,22 +9,24 @@ from contextlib import contextmanager
 import msgspec
 
 from beam_markdown.cli.progress import showing_progress
-from beam_markdown.cli.report import Report, describe_target, list_problems
+from beam_markdown.cli.report import Report, describe_output, describe_target, list_problems
 from beam_markdown.cli.terminal import say, show, show_json
 from beam_markdown.errors import SettingsError
 
 
 def main(arguments: Namespace) -> int:
     if bool(arguments.target) != bool(arguments.target_index):
-        raise SettingsError("--target and --target-index need each other.")
-    with showing_progress():
+        raise SettingsError(
+            "give both --target URL and --target-index NAME, the table or index there."
+        )
+    with showing_progress(arguments.debug):
         with _importing_beam():
             from beam_markdown.cli.launch import launch
         report = launch(arguments)
     if report is None:
         say("The job's graph is built. Nothing was run.")
         return 0
-    _print(report, arguments.json)
+    _print(report, arguments.output, arguments.json)
     summary, allowed = report.summary, report.summary.settings["max_failed_items"]
     if summary.refusal:
         say(f"A real run would stop: {summary.refusal}")
@@ -45,7 +47,7 @@ def _importing_beam() -> Iterator[None]:
         gc.enable()
 
 
-def _print(report: Report, as_json: bool) -> None:
+def _print(report: Report, output: str, as_json: bool) -> None:
     summary = report.summary
     list_problems(summary)
     if as_json:
@@ -59,5 +61,7 @@ def _print(report: Report, as_json: bool) -> None:
             show(f"would delete {stale['id']} of {stale['metadata_storage_path']}")
         for line in str(summary).split("\n"):
             show(line)
+        if not summary.dry_run:
+            describe_output(summary, output)
     if report.target:
         describe_target(report.target, quiet=as_json)

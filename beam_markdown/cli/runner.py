@@ -11,6 +11,8 @@ import apache_beam as beam
 from apache_beam.options.pipeline_options import PipelineOptions
 
 from beam_markdown import errors
+from beam_markdown.cli.arguments import describe_unknown
+from beam_markdown.cli.workers import WORKER_DIED
 from beam_markdown.errors import RunError, SettingsError, UnfinishedRunError
 from beam_markdown.transforms.common import refuse_dask
 
@@ -19,17 +21,19 @@ _OUR_ERROR = re.compile(r"beam_markdown\.errors\.(\w+): (.*?)(?: \[while running
 
 
 class Runner:
-    def __init__(self, flags: list[str]) -> None:
+    def __init__(self, arguments: argparse.Namespace) -> None:
+        flags = arguments.beam_flags
         given: dict[str, Any] = {}
         if flags:
             given = PipelineOptions(flags).get_all_options(
-                drop_default=True, add_extra_args_fn=lambda parser: _check_flags(parser, flags)
+                drop_default=True, add_extra_args_fn=lambda parser: _check_flags(parser, arguments)
             )
         # Beam's default runner would first try to download Prism.
         self._name = str(given.get("runner") or "FnApiRunner")
         self._options = PipelineOptions(flags, runner=self._name)
         self.is_dataflow = "dataflow" in self._name.lower()
         self.is_local = re.search("direct|fnapi|prism", self._name.lower()) is not None
+        self.starts_processes = given.get("direct_running_mode") == "multi_processing"
         self.temp_location: str | None = given.get("temp_location")
         self.only_builds = bool(given.get("dry_run") or given.get("template_location"))
         refuse_dask(self._name)
@@ -49,13 +53,13 @@ class Runner:
             ) from error
 
 
-def _check_flags(parser: argparse.ArgumentParser, flags: list[str]) -> None:
+def _check_flags(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> None:
     """Beam itself only warns, so a mistyped --dry-run would really write."""
     parser.allow_abbrev = False
-    if unknown := parser.parse_known_args(flags)[1]:
+    if unknown := parser.parse_known_args(arguments.beam_flags)[1]:
         raise SettingsError(
-            f"neither beam-markdown nor Beam knows the argument {unknown[0].partition('=')[0]}. "
-            "See beam-markdown run --help."
+            "neither beam-markdown nor Beam knows the argument "
+            f"{describe_unknown(unknown[0], arguments)}. See beam-markdown run --help."
         )
 
 
@@ -72,11 +76,15 @@ def unwrapped_errors(debug: bool, has_committed: Callable[[], bool]) -> Iterator
     except errors.BeamMarkdownError as error:
         raise type(error)(str(error).partition(" [while running ")[0]) from error
     except Exception as error:
+        if str(error).startswith("KeyboardInterrupt"):
+            raise KeyboardInterrupt from None
         if found := _OUR_ERROR.findall(str(error)):
             raise getattr(errors, found[-1][0], RunError)(found[-1][1]) from error
-        last_line = str(error).strip().rpartition("\n")[2]
+        cause = f"{type(error).__name__}: " + str(error).strip().rpartition("\n")[2].rstrip(".")
+        if "Channel closed prematurely" in cause:
+            cause = WORKER_DIED
         raise (UnfinishedRunError if has_committed() else RunError)(
-            f"the pipeline failed: {type(error).__name__}: {last_line}. Add --debug for details."
+            f"the pipeline failed: {cause}. Add --debug for details."
         ) from error
     finally:
         for handler in handlers:

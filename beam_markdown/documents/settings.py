@@ -90,7 +90,7 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         is_csv = self.parsing_mode == "delimitedText"
         problems = {
             "give --max-chars or --max-tokens, not both.": self.max_chars and self.max_tokens,
-            "--max-tokens and --tokenizer need each other.": (
+            "give both --max-tokens and --tokenizer, a Hugging Face name or a tokenizer.json.": (
                 bool(self.max_tokens) != bool(self.tokenizer)
             ),
             "--overlap needs a larger --max-chars or --max-tokens.": (

@@ -5,7 +5,7 @@ import uuid
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from importlib.metadata import version
-from typing import IO, get_args
+from typing import IO, Any, get_args
 
 import msgspec
 from msgspec import Struct
@@ -46,11 +46,11 @@ class Job(Struct, frozen=True):
         if self.format not in get_args(Format):
             raise SettingsError(f"the format must be jsonl or avro, not {self.format!r}.")
         check_share(self.max_shrink)
-        listed = Location(f"{self.source.location.url}/{self.source.top}".rstrip("/") or "/")
+        listed = Location(self.source.top_url.rstrip("/") or "/")
         if listed.contains(self.output) or self.output.contains(listed):
             raise SettingsError(
                 f"OUTPUT {self.output.url} and SOURCE {listed.url} lie one inside the other, so a "
-                "run could read what it writes. Put them side by side."
+                "run could read what it writes. Put them side by side, as in `run . ../out`."
             )
 
 
@@ -86,7 +86,7 @@ class Plan(Struct, kw_only=True):
     started: float
     rules: str
     rules_changed: bool
-    changed_settings: list[str]
+    previous_settings: dict[str, Any]
     shard_count: int
     is_resharding: bool
     layout: Layout
@@ -126,6 +126,8 @@ def start_run(job: Job) -> Start:
                     raise output.damaged(f"{file.name} is missing or cut short")
             if not job.rehearsal:
                 publish.complete(output, base)
+        else:
+            output.require_unused()
     return Start(uuid.uuid4().hex[:12], began, base)
 
 
@@ -169,7 +171,7 @@ def plan_run(start: Start, job: Job, tallies: Iterable[Tally]) -> Plan:
         started=start.time,
         rules=rules,
         rules_changed=not base or base.rules != rules,
-        changed_settings=_changed_settings(job, base.summary) if base else [],
+        previous_settings=_previous_settings(job, base.summary) if base else {},
         shard_count=shard_count,
         is_resharding=bool(base and base.shard_count != shard_count),
         layout=layout,
@@ -180,10 +182,11 @@ def plan_run(start: Start, job: Job, tallies: Iterable[Tally]) -> Plan:
     )
 
 
-def _changed_settings(job: Job, before: Summary) -> list[str]:
+def _previous_settings(job: Job, before: Summary) -> dict[str, Any]:
+    """Those that differ now."""
     then = before.settings | {"format": before.format}
     now = job.source.settings.to_dict() | {"format": job.format}
-    return [name for name, value in now.items() if then.get(name, value) != value]
+    return {name: then[name] for name, value in now.items() if then.get(name, value) != value}
 
 
 def _rules(job: Job) -> str:

@@ -1,6 +1,5 @@
 """Bring one shard up to date: compare its listing with its state, and read what differs."""
 
-import logging
 from collections.abc import Iterable
 from operator import attrgetter
 
@@ -10,12 +9,12 @@ from beam_markdown.documents.diff import digest
 from beam_markdown.documents.splitter import Splitter
 from beam_markdown.errors import Failure, FileError
 from beam_markdown.job.plan import Plan
+from beam_markdown.job.progress import PROGRESS, SHARD_DONE
 from beam_markdown.job.rewrite import ShardResult, ShardRewrite
 from beam_markdown.storage.output import storage_faults
 from beam_markdown.storage.state import Part
 from beam_markdown.storage.store import Entry
 
-PROGRESS = logging.getLogger("beam_markdown.progress")
 decode_entries = msgspec.msgpack.Decoder(list[Entry]).decode
 
 
@@ -34,7 +33,7 @@ def update_shard(shard: int, items: Iterable[bytes | Part], plan: Plan) -> Shard
             _read_again(rewrite, stale, plan)
         _keep_unlisted(rewrite, plan)
         result = rewrite.finish({})
-    PROGRESS.info("shard done: %d of %d files", len(entries), plan.tally.files)
+    PROGRESS.info(SHARD_DONE, len(entries), plan.tally.files)
     return result
 
 

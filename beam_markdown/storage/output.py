@@ -57,14 +57,13 @@ class Output:
         return max(self.runs(state.COMMITS), default=0)
 
     def latest(self) -> Commit | None:
-        """The newest commit, or None if OUTPUT is new. Raises if it is damaged or not ours."""
+        """The newest commit, or None if there has been no run. Raises if OUTPUT is damaged."""
         published = max(self.runs(state.RUNS), default=0)
         has_sections = any(state.OUR_SHARD(n.rpartition("/")[2]) for n in self.sections())
         run = self.latest_run()
         if not self._is_marked():
             if run or has_sections:
                 raise self.damaged(f"{state.MARKER} is missing")
-            self._require_empty()
             return None
         if published > run or (has_sections and not run):
             raise self.damaged(f"{run_file(state.COMMITS, max(published, 1))} is missing")
@@ -102,7 +101,10 @@ class Output:
             )
         return True
 
-    def _require_empty(self) -> None:
+    def require_unused(self) -> None:
+        """Before a first run: the folder must be empty, or marked by one that died."""
+        if self._is_marked():
+            return
         try:
             for item in self.store.scan(""):
                 # A first run may have died before it wrote the marker.

@@ -65,6 +65,10 @@ class Source(Struct, frozen=True):
         folder = self.settings.data_source.folder if self.settings.data_source else ""
         return top_folder(self.location.url, folder)
 
+    @property
+    def top_url(self) -> str:
+        return as_folder(self.location.url) + self.top
+
     def plan_listing(self) -> list[list[ListingTask]]:
         """Cut a large SOURCE into groups of folders that workers can list side by side."""
         store, selection = self.location.store, Selection(self.settings)
@@ -108,9 +112,9 @@ class Source(Struct, frozen=True):
                         pending.append((item.name, True))
             except OSError as error:
                 if folder == self.top:
+                    advice = self._misuse() or " Check SOURCE and your access to it."
                     raise RunError(
-                        f"cannot list the folder {as_folder(self.location.url)}{folder}: "
-                        f"{cause_of(error)}. Check SOURCE and your access to it."
+                        f"cannot list the folder {self.top_url}: {cause_of(error)}.{advice}"
                     ) from None
                 cause = f"cannot be listed: {cause_of(error)}"
                 listing.failed_folders.append(self._problem(folder, cause))
@@ -121,7 +125,14 @@ class Source(Struct, frozen=True):
 
     def nothing_found(self) -> str:
         wanted = ", ".join(self.settings.include or EXTENSIONS[self.settings.parsing_mode])
-        return f"found no files ({wanted}) in {as_folder(self.location.url)}{self.top}."
+        return f"found no files ({wanted}) in {self.top_url}.{self._misuse()}"
+
+    def _misuse(self) -> str:
+        """Beam's own readers take patterns and single files, so people try those."""
+        url = self.location.url
+        if "*" in url or url.lower().endswith(EXTENSIONS[self.settings.parsing_mode]):
+            return " Name a folder, not a file or a pattern, and choose its files with --include."
+        return ""
 
     def _problem(self, name: str, cause: str) -> Failure:
         return Failure(self.base_url + _as_text(name), cause)

@@ -42,6 +42,7 @@ class Summary(Struct, kw_only=True):
     failures: list[Failure]
     warnings: list[Failure]
     changed_settings: list[str] = []  # those that differ from the run before
+    previous_settings: dict[str, Any] = {}  # what those were
     refusal: str | None = None  # of a dry run: why the real one would stop
 
     def to_dict(self) -> dict[str, Any]:

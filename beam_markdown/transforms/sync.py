@@ -17,6 +17,7 @@ from beam_markdown.job.delivery import (
     close_delivery,
     open_delivery,
 )
+from beam_markdown.job.progress import BATCH_SENT, PROGRESS
 from beam_markdown.storage.location import Path, locate
 from beam_markdown.targets.address import Address
 from beam_markdown.targets.sender import Outcome, Sender
@@ -114,6 +115,7 @@ class _Send(beam.DoFn):
             self._is_held_back = any(outcome.outage for outcome in chain(*earlier))
         if not self._is_held_back:
             yield from self._sends.submit(self._sender.send, items)
+            PROGRESS.info(BATCH_SENT, len(items))
 
     def finish_bundle(self) -> Iterator[Any]:
         if self._sender:

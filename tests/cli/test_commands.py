@@ -4,6 +4,7 @@ import pty
 import subprocess
 import sys
 
+import apache_beam as beam
 import pytest
 
 from tests.support.runs import COMMAND, PROJECT, command, run, sections, split
@@ -14,13 +15,30 @@ def test_the_summary_reads_as_prose_and_is_stored(source, output):
     result = command("run", source.url, output.url)
     assert "1 new, 0 changed" in result.out
     assert "2 added" in result.out
+    assert f"{output.url}/sections/*.jsonl" in result.out
+    assert f"{output.url}/changes/000001/*.jsonl" in result.out
     assert "a.md: front matter is kept as text" in result.err
     assert run(source, output).summary == json.loads(output.read("runs/000002.json"))
+    assert "changes/" not in command("run", source.url, output.url).out
+
+
+def test_with_no_command_it_shows_help_or_its_version():
+    assert "bring OUTPUT up to date" in command(status=2).err
+    assert f"Apache Beam {beam.__version__}" in command("--version").out
+
+
+@pytest.mark.parametrize("name", ["a.md", "*.md", "**/*"])
+def test_a_file_or_a_pattern_as_source_is_explained(source, output, name):
+    source.write("a.md", "text")
+    assert "Name a folder" in command("run", source.path / name, output.url, status=2).err
 
 
 def test_a_forgotten_flag_is_pointed_out(source, output):
     run(source.fill({"a.md": "text"}), output, "--format=avro", "--exclude=x")
-    assert "differ from the last run's: exclude, format" in run(source, output).err
+    result = run(source, output, "--keep-empty")
+    assert "--keep-empty was not given, --exclude was x, --format was avro." in result.err
+    assert result.summary["changed_settings"] == ["keep_empty", "exclude", "format"]
+    assert "--keep-empty was given." in run(source, output).err
     assert run(source, output).err == ""
 
 
@@ -53,6 +71,7 @@ def test_a_dry_run_lists_the_deletes_and_writes_nothing(source, output):
 
 def test_status(source, output):
     assert "holds no run" in command("status", output.url, status=2).err
+    assert "holds no run" in command("status", source.fill({"a.md": ""}).url, status=2).err
     run(source.fill({"a.md": "one", "b.md": b"\xff"}), output, "--header-depth=h2", status=1)
     text = command("status", output.url).out
     assert all(
@@ -64,7 +83,8 @@ def test_status(source, output):
 @pytest.mark.parametrize(
     ("flag", "message"),
     [
-        ("--dryrun", "knows the argument --dryrun"),
+        ("--dryrun", "knows the argument --dryrun (did you mean --dry-run?)"),
+        ("--header_depth=h2", "(did you mean --header-depth?)"),
         ("--dry", "knows the argument --dry"),
         ("--pasword=hunter2", "knows the argument --pasword."),
         ("--dry_run=True", "would really write"),
@@ -125,3 +145,15 @@ def test_progress_shows_on_a_terminal_only(source, output):
     shown = os.read(ours, 10_000)
     assert b"Working" in shown
     assert shown.endswith(b"\r\x1b[K")
+
+
+@pytest.mark.full
+def test_worker_processes_report_progress_and_nothing_else(source, output):
+    source.fill({f"{n}.md": "# Header\ntext\n" * 20 for n in range(8200)})
+    workers = ["--direct_num_workers=2", "--direct_running_mode=multi_processing"]
+    ours, theirs = pty.openpty()
+    arguments = [*COMMAND, "run", source.url, output.url, *workers]
+    subprocess.run(arguments, stderr=theirs, stdout=subprocess.DEVNULL, check=True)
+    shown = os.read(ours, 10_000)
+    assert b" of 8,200 files" in shown
+    assert b"\n" not in shown

@@ -19,7 +19,7 @@ from tests.support.kills import kill_runs
 from tests.support.runs import assert_true_to, command, records, run, sections
 
 STORES = ["disk", *(pytest.param(n, marks=pytest.mark.full) for n in ("s3", "gcs", "azurite"))]
-_OPERATIONS = ("scan", "read", "open", "writing", "put", "create", "copy", "move", "delete")
+_OPERATIONS = ("scan", "read", "open", "writing", "sync", "put", "create", "copy", "move", "delete")
 
 
 @pytest.fixture(params=STORES)

@@ -1,8 +1,14 @@
 """The same results on every runner that can be installed, and no hang on an error."""
 
+import os
 import random
+import signal
 import subprocess
 import sys
+import time
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
 
 import pytest
 
@@ -59,4 +65,66 @@ def test_an_error_in_one_of_several_busy_workers_ends_the_run(source, output, at
     arguments = [*COMMAND, "run", source.url, output.url, "--keep-empty", *WORKERS]
     result = subprocess.run(arguments, capture_output=True, text=True, timeout=90)
     assert result.returncode == 2
-    assert result.stderr.splitlines()[-2].startswith("error: the state in")
+    assert result.stderr.startswith("error: the state in")
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("is_busy", [False, True], ids=["while it starts", "at work"])
+def test_a_killed_worker_ends_the_run_and_harms_nothing(source, output, is_busy):
+    with long_run(source, output, *WORKERS) as process:
+        worker = eventually(lambda: worker_below(process.pid))
+        eventually(lambda: not is_busy or has_staged(output))
+        os.kill(worker, signal.SIGKILL)
+        assert "a worker process died" in process.communicate(timeout=60)[1]
+        assert process.returncode == 2
+    run(source, output)
+    assert_true_to(source, output)
+
+
+def test_an_interrupted_run_says_so(source, output):
+    with long_run(source, output) as process:
+        eventually(lambda: has_staged(output))
+        process.send_signal(signal.SIGINT)
+        assert process.communicate(timeout=60)[1].startswith("Interrupted.")
+        assert process.returncode == 130
+
+
+@contextmanager
+def long_run(source, output, *flags):
+    source.fill({f"{n}.md": "# Header\ntext\n" * 8 for n in range(8200)})
+    arguments = [*COMMAND, "run", source.url, output.url, *flags]
+    # A shell's background jobs ignore SIGINT, and their children would inherit that.
+    listen = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(
+        arguments, stderr=subprocess.PIPE, text=True, preexec_fn=listen
+    ) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def eventually(find):
+    deadline = time.monotonic() + 60
+    while not (found := find()):
+        assert time.monotonic() < deadline
+        time.sleep(0.005)
+    return found
+
+
+def has_staged(output):
+    return (output.path / "_state/data").exists()
+
+
+def worker_below(pid):
+    """Beam starts each through a shell, which may stay in between."""
+    with suppress(OSError):  # threads and processes come and go
+        if (
+            b"\0apache_beam.runners.worker.sdk_worker_main"
+            in Path(f"/proc/{pid}/cmdline").read_bytes()
+        ):
+            return int(pid)
+        for children in Path(f"/proc/{pid}/task").glob("*/children"):
+            for found in filter(None, map(worker_below, children.read_text().split())):
+                return found
+    return None
