@@ -64,9 +64,12 @@ class SizeCap:
         self._overlap = overlap
         self._counts_headers = counts_headers
         self._measure: Callable[[str], int] = len
+        self._forget: Callable[[], None] = lambda: None
         self._window = _WINDOW_IN_CAPS * size
         if tokenizer:
-            self._measure = token_counter(tokenizer)
+            # Cutting and checking a section ask about the same texts several times.
+            remembered = lru_cache(maxsize=1024)(token_counter(tokenizer))
+            self._measure, self._forget = remembered, remembered.cache_clear
             self._window *= _CHARACTERS_PER_TOKEN
 
     def header_path(self, headers: tuple[str, ...]) -> str:
@@ -85,6 +88,7 @@ class SizeCap:
                 pieces.append(section)
             else:
                 pieces += self._pieces(section, path)
+        self._forget()  # or the cache would hold on to the file's text
         return pieces
 
     def _fits(self, path: str, text: str) -> bool:
