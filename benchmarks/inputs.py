@@ -5,6 +5,8 @@ import re
 
 from tests.support.corpus import corpus
 
+TENFOLD = "ten times the corpus"
+
 
 def corpus_files(date="before"):
     folder = corpus(date)
@@ -25,10 +27,19 @@ def sample(files, count):
 
 
 def sizes():
-    """One file of about 10 KB, 100 files, and the corpus."""
+    """One file of about 10 KB, 100 files, the corpus, and ten times the corpus."""
     files = corpus_files()
     one = next(name for name in files if 10_000 < len(files[name]) < 11_000)
-    return {"1 file": {one: files[one]}, "100 files": sample(files, 100), "corpus": files}
+    return {
+        "1 file": {one: files[one]},
+        "100 files": sample(files, 100),
+        "corpus": files,
+        TENFOLD: copies(files, 10),
+    }
+
+
+def decoded(files):
+    return [data.decode("utf-8-sig") for data in files.values()]
 
 
 def move_to(folder, old, new):

@@ -32,11 +32,12 @@ OUR_RUNS = {
     "`run`, Avro": [*OURS, "run", "--format=avro"],
     "`run`, oneToOne": [*OURS, "run", "--submode=oneToOne"],
     "`run`, oneToOne, Avro": [*OURS, "run", "--submode=oneToOne", "--format=avro"],
-    "`run`, ten mappings": [*OURS, "run", *TEN_MAPPINGS],
 }
+MAPPED = {"`run`, ten mappings": [*OURS, "run", *TEN_MAPPINGS]}
 STATELESS = {"stock Beam": peer("plain_beam"), "floor": peer("floor")}
 LLAMAINDEX = {"LlamaIndex": peer("llamaindex")}
 SLOW = {"LangChain": peer("langchain"), "CocoIndex": peer("cocoindex")}
+PEERS = LLAMAINDEX | STATELESS | SLOW
 
 
 def compare(scratch, title, before, after, contestants, rounds):
@@ -69,17 +70,23 @@ def compare(scratch, title, before, after, contestants, rounds):
     return ratios
 
 
+def with_edits(files):
+    """Every hundredth file gets another line."""
+    return files | {name: files[name] + b"\nMore.\n" for name in list(files)[::100]}
+
+
 def main(scratch):
-    run = partial(compare, scratch)
-    small = {
-        "`run`": OUR_RUNS["`run`"],
-        "`run`, Avro": OUR_RUNS["`run`, Avro"],
-        **LLAMAINDEX,
-        **STATELESS,
+    run, sizes = partial(compare, scratch), inputs.sizes()
+    for name in ("1 file", "100 files"):
+        run(name, sizes[name], with_edits(sizes[name]), OUR_RUNS | PEERS, 3)
+    corpus = sizes["corpus"]
+    unusual = {
+        f"{kind}/{number}.md": text.encode()
+        for kind, texts in inputs.unusual_texts(inputs.decoded(corpus)).items()
+        for number, text in enumerate(texts)
     }
-    *samples, (title, corpus) = inputs.sizes().items()
-    for name, files in samples:
-        edited = next(iter(files))
-        run(name, files, files | {edited: files[edited] + b"\nMore.\n"}, small | SLOW, 3)
-    ratios = run(title, corpus, inputs.corpus_files("after"), OUR_RUNS | small | SLOW, 3)
+    run(
+        "the five unusual kinds", unusual, with_edits(unusual), OUR_RUNS | LLAMAINDEX | STATELESS, 3
+    )
+    ratios = run("corpus", corpus, inputs.corpus_files("after"), OUR_RUNS | MAPPED | PEERS, 5)
     draw({name: ratios[name] for name in ("`run`", "LlamaIndex", "stock Beam", *SLOW)}, STEPS)

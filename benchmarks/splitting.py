@@ -35,10 +35,7 @@ def with_places(text):
 
 
 def main(scratch):
-    kinds = {
-        name: [data.decode("utf-8-sig") for data in files.values()]
-        for name, files in inputs.sizes().items()
-    }
+    kinds = {name: inputs.decoded(files) for name, files in inputs.sizes().items()}
     corpus = kinds["corpus"]
     header(
         "Input", "`split_sections`", "LangChain", "LlamaIndex", "ours, reading anchors and lines"
@@ -46,7 +43,7 @@ def main(scratch):
     for name, texts in (kinds | inputs.unusual_texts(corpus)).items():
         documents = [Document(text=text) for text in texts]
         ours, *others = take_turns(
-            5 if len(texts) > 100 else 25,
+            3 if name == inputs.TENFOLD else 7 if len(texts) > 100 else 25,
             {
                 "ours": over(split_sections, texts),
                 "LangChain": over(BY_HEADERS, texts),

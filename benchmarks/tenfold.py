@@ -1,10 +1,9 @@
-"""Whole runs on ten times the corpus."""
+"""Whole runs on ten times the corpus. The slow peers take most of its time."""
 
 from benchmarks import inputs
-from benchmarks.runs import LLAMAINDEX, OUR_RUNS, STATELESS, compare
+from benchmarks.runs import OUR_RUNS, PEERS, compare
 
 
 def main(scratch):
     before, after = (inputs.copies(inputs.corpus_files(date), 10) for date in ("before", "after"))
-    ours = dict(list(OUR_RUNS.items())[:2])
-    compare(scratch, "ten times the corpus", before, after, ours | LLAMAINDEX | STATELESS, 1)
+    compare(scratch, inputs.TENFOLD, before, after, OUR_RUNS | PEERS, 1)

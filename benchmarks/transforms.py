@@ -54,8 +54,9 @@ def main(scratch):
     )
     for name, files in inputs.sizes().items():
         folder = inputs.write(scratch / name.replace(" ", ""), files)
-        _PAIRS[:] = [(path, data.decode("utf-8-sig")) for path, data in files.items()]
-        split, plain_split, read, plain_read, diff = take_turns(3, contestants(folder)).values()
+        _PAIRS[:] = zip(files, inputs.decoded(files), strict=True)
+        costs = take_turns(1 if name == inputs.TENFOLD else 3, contestants(folder))
+        split, plain_split, read, plain_read, diff = costs.values()
         row(
             name,
             seconds(split),

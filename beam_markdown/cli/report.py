@@ -56,7 +56,8 @@ def describe_output(summary: Summary, output: str) -> None:
 
 def describe_target(report: TargetReport, quiet: bool) -> None:
     if not quiet:
-        show(f"  target:    {report}")
+        has_begun = report.written or report.merged or report.deleted or report.failed
+        show(f"  target:    {report if has_begun or not report.problem else 'not updated'}")
     if report.unsent_fields and report.written:
         say(f"warning: the target has no field for {', '.join(report.unsent_fields)}")
     for item in report.refused:

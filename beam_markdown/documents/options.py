@@ -1,7 +1,6 @@
 """Turn users' options and Azure's definitions into checked settings."""
 
-import re
-from typing import Any
+from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 import msgspec
 
@@ -43,8 +42,17 @@ def load_settings(
     try:
         settings = msgspec.convert(options, Settings, strict=False)
     except msgspec.ValidationError as error:
-        problem = re.sub(r"(.*) - at `\$\.(.*)`", r"\2: \1", str(error))
-        problem = problem.replace("Object contains unknown field", "no option is named")
-        raise SettingsError(f"{problem}. See docs/commands.md for the options.") from None
+        raise SettingsError(f"{_explain(error)}. See docs/commands.md for the options.") from None
     settings.check()
     return settings
+
+
+def _explain(error: msgspec.ValidationError) -> str:
+    problem, _, place = str(error).partition(" - at `$.")
+    if not place:
+        return problem.replace("Object contains unknown field", "no option is named")
+    name = place.rstrip("`")
+    kind = get_type_hints(Settings).get(name)
+    if get_origin(kind) is Literal:
+        problem += f". Choose from {', '.join(map(repr, get_args(kind)))}"
+    return f"{name}: {problem}"

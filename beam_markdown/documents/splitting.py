@@ -21,6 +21,10 @@ def split_sections(text: str, **options: Any) -> list[Section]:
     Options: `header_depth`, `keep_empty`, `max_chars`, `max_tokens`, `tokenizer`, `overlap` and
     `header_path`. Raises FileError if the text is past a limit of nesting.
     """
+    if not isinstance(text, str):
+        raise TypeError(
+            f"split_sections takes text, not {type(text).__name__}. Read or decode the file first."
+        )
     parse = _configured(**options).parse if options else parse_markdown
     return parse(text.removeprefix("\ufeff"))[0]
 

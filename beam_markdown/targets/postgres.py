@@ -1,5 +1,6 @@
 """A PostgreSQL table, with pgvector where there are embeddings."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -22,6 +23,7 @@ from beam_markdown.targets.target import (
 )
 
 _LONGEST_NAME = 63  # past this, PostgreSQL silently cuts a name short
+_REFUSAL = re.compile("FATAL|fe_sendauth").search  # the second: a password is wanted
 _SQL_TYPES = {
     "string": "text",
     "int": "integer",
@@ -82,7 +84,7 @@ class PostgresTarget(Target):
             cause = error.diag.message_primary or str(error)
             if state in ("22", "23", "54", "P0"):  # bad data, a constraint, a limit, a trigger
                 raise BatchError(cause) from None
-            is_passing = isinstance(error, psycopg.OperationalError) and "FATAL" not in str(error)
+            is_passing = isinstance(error, psycopg.OperationalError) and not _REFUSAL(str(error))
             is_passing |= state in ("08", "40", "53", "57") or "the database system is" in cause
             raise (PassingTargetError if is_passing else TargetError)(cause) from None
 

@@ -148,6 +148,10 @@ def test_every_line_is_a_header_or_blank_or_in_one_section():
 def test_bad_options_are_named():
     with pytest.raises(SettingsError, match="header_depth"):
         split_sections("", header_depth="h7")
+    with pytest.raises(SettingsError, match=r"header_depth: .* Choose from 'h1', 'h2'"):
+        split_sections("text", header_depth=2)
+    with pytest.raises(TypeError, match="takes text, not bytes"):
+        split_sections(b"text")
     with pytest.raises(SettingsError, match="'depth'"):
         split_sections("", depth=2)
 

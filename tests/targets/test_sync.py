@@ -4,15 +4,17 @@ import json
 import random
 import subprocess
 import time
+from types import SimpleNamespace
 
 import pytest
 
 from beam_markdown.job import plan
+from beam_markdown.targets import sender
 from tests.support.corpus import corpus
 from tests.support.definitions import as_flag, fields, index
 from tests.support.edits import edit_at_random
 from tests.support.runs import COMMAND, command, run, sections
-from tests.support.services import POSTGRES_PASSWORD
+from tests.support.services import POSTGRES_PASSWORD, port_of
 
 pytestmark = pytest.mark.full
 
@@ -222,3 +224,15 @@ def test_no_password_is_shown_or_stored(source, output, target):
     assert not any(
         secret in everything for secret in ("hunter2", POSTGRES_PASSWORD[:4], "test-key")
     )
+
+
+def test_a_missing_password_is_reported_without_retries(source, output, monkeypatch):
+    monkeypatch.delenv("PGPASSWORD", raising=False)
+    waits = []
+    monkeypatch.setattr(sender, "time", SimpleNamespace(sleep=waits.append))
+    url = f"postgresql://test@127.0.0.1:{port_of('postgres')}/postgres"
+    flags = [f"--target={url}", "--target-index=sections"]
+    result = command("run", source.fill({"a.md": "text"}).url, output.url, *flags, status=1)
+    assert "no password supplied" in result.err
+    assert "target:    not updated" in result.out
+    assert waits == []
