@@ -13,6 +13,9 @@ NEED_SERVERS = ["stores", "targets"]
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("suites", nargs="*", help=f"{SUITES} by default; also {NEED_SERVERS}")
+parser.add_argument(
+    "--trial", action="store_true", help="tiny inputs, only to see that it all runs"
+)
 os.environ.update(OFFLINE)
 for suite in parser.parse_args().suites or SUITES:
     print(f"\n### {suite}\n", flush=True)

@@ -1,11 +1,9 @@
 """The chart of docs/benchmarks.md."""
 
-from pathlib import Path
-
 import matplotlib.pyplot as plt
 
 
-def draw(ratios, steps):
+def draw(ratios, steps, folder):
     plt.switch_backend("Agg")
     figure, panels = plt.subplots(
         1, len(steps), figsize=(9, 2.4), sharey=True, layout="constrained"
@@ -21,4 +19,4 @@ def draw(ratios, steps):
         panel.spines[["top", "right", "bottom"]].set_visible(False)
     panels[0].invert_yaxis()
     figure.suptitle("Time on the corpus, as a multiple of ours (shorter is better)")
-    figure.savefig(Path(__file__).parents[1] / "docs/benchmarks.png", dpi=110)
+    figure.savefig(folder / "benchmarks.png", dpi=110)

@@ -2,7 +2,9 @@
 
 import random
 import re
+from zlib import crc32
 
+from benchmarks.measure import IS_TRIAL
 from tests.support.corpus import corpus
 
 TENFOLD = "ten times the corpus"
@@ -10,9 +12,10 @@ TENFOLD = "ten times the corpus"
 
 def corpus_files(date="before"):
     folder = corpus(date)
-    return {
-        str(path.relative_to(folder)): path.read_bytes() for path in sorted(folder.rglob("*.md"))
-    }
+    paths = sorted(folder.rglob("*.md"))
+    if IS_TRIAL:  # by name, so that both dates keep the same files
+        paths = [path for path in paths if crc32(path.name.encode()) % 100 == 0]
+    return {str(path.relative_to(folder)): path.read_bytes() for path in paths}
 
 
 def write(folder, files):
@@ -29,7 +32,7 @@ def sample(files, count):
 def sizes():
     """One file of about 10 KB, 100 files, the corpus, and ten times the corpus."""
     files = corpus_files()
-    one = next(name for name in files if 10_000 < len(files[name]) < 11_000)
+    one = next(name for name in files if 10_000 < len(files[name]) < 11_000 or IS_TRIAL)
     return {
         "1 file": {one: files[one]},
         "100 files": sample(files, 100),

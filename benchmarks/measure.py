@@ -12,6 +12,12 @@ from statistics import median
 from typing import NamedTuple
 
 OURS = [str(Path(sys.executable).with_name("beam-markdown"))]
+# Set by --trial, which shows that the suites work. Its figures mean nothing.
+IS_TRIAL = "--trial" in sys.argv
+
+
+def sized(amount):
+    return max(amount // 200, 1) if IS_TRIAL else amount
 
 
 class Cost(NamedTuple):
@@ -60,7 +66,9 @@ def call(work):
 
 def take_turns(rounds, contestants):
     """Each contestant is a function that gives a Cost. Returns the costs of each."""
-    turns = [{name: measure() for name, measure in contestants.items()} for _ in range(rounds)]
+    turns = [
+        {name: measure() for name, measure in contestants.items()} for _ in range(sized(rounds))
+    ]
     return {name: [turn[name] for turn in turns] for name in contestants}
 
 

@@ -3,7 +3,7 @@
 import json
 import random
 
-from benchmarks.measure import OURS, against, fresh, header, memory, process, row, seconds
+from benchmarks.measure import OURS, against, fresh, header, memory, process, row, seconds, sized
 
 _WORDS = ["green", "black", "oolong", "leaf", "kettle", "steep", "thé", "cup", "water", "tin"]
 KINDS = {
@@ -37,7 +37,7 @@ def main(scratch):
         for megabytes in (50, 200):
             with (source / name).open("wb") as file:
                 size, count = file.write(top.encode()), 0
-                while size < megabytes * 10**6:
+                while size < sized(megabytes * 10**6):
                     size += file.write(line(count, texts[count % 1000]).encode())
                     count += 1
             costs.append([process(*command, fresh(scratch / "output"))])

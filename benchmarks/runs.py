@@ -1,10 +1,12 @@
 """Whole runs against the peers: a first run, one with no change, and one after edits."""
 
 from functools import partial
+from pathlib import Path
 
 from benchmarks import inputs
 from benchmarks.chart import draw
 from benchmarks.measure import (
+    IS_TRIAL,
     OURS,
     against,
     fresh,
@@ -15,6 +17,7 @@ from benchmarks.measure import (
     ratio,
     row,
     seconds,
+    sized,
 )
 
 STEPS = ("first run", "unchanged", "edited")
@@ -42,9 +45,11 @@ PEERS = LLAMAINDEX | STATELESS | SLOW
 
 def compare(scratch, title, before, after, contestants, rounds):
     """Prints a table, and returns each contestant's ratios to the first."""
+    if IS_TRIAL and title != "corpus":  # every contestant has played by then
+        contestants = dict(list(contestants.items())[:1])
     source = inputs.write(fresh(scratch / "source"), before)
     costs = {name: {step: [] for step in STEPS} for name in contestants}
-    for number in range(rounds):
+    for number in range(sized(rounds)):
         playing = {n: c for n, c in contestants.items() if n not in SLOW or number == 0}
         outputs = {name: fresh(scratch / f"output{at}") for at, name in enumerate(playing)}
         for step in STEPS:
@@ -77,16 +82,18 @@ def with_edits(files):
 
 def main(scratch):
     run, sizes = partial(compare, scratch), inputs.sizes()
-    for name in ("1 file", "100 files"):
-        run(name, sizes[name], with_edits(sizes[name]), OUR_RUNS | PEERS, 3)
     corpus = sizes["corpus"]
+    ratios = run("corpus", corpus, inputs.corpus_files("after"), OUR_RUNS | MAPPED | PEERS, 5)
+    charted = {name: ratios[name] for name in ("`run`", "LlamaIndex", "stock Beam", *SLOW)}
+    draw(charted, STEPS, scratch if IS_TRIAL else Path(__file__).parents[1] / "docs")
     unusual = {
         f"{kind}/{number}.md": text.encode()
         for kind, texts in inputs.unusual_texts(inputs.decoded(corpus)).items()
         for number, text in enumerate(texts)
     }
-    run(
-        "the five unusual kinds", unusual, with_edits(unusual), OUR_RUNS | LLAMAINDEX | STATELESS, 3
-    )
-    ratios = run("corpus", corpus, inputs.corpus_files("after"), OUR_RUNS | MAPPED | PEERS, 5)
-    draw({name: ratios[name] for name in ("`run`", "LlamaIndex", "stock Beam", *SLOW)}, STEPS)
+    for title, files, peers in (
+        ("the five unusual kinds", unusual, LLAMAINDEX | STATELESS),
+        ("100 files", sizes["100 files"], PEERS),
+        ("1 file", sizes["1 file"], PEERS),
+    ):
+        run(title, files, with_edits(files), OUR_RUNS | peers, 3)

@@ -8,7 +8,7 @@ import msgspec
 from beam_markdown.documents.settings import Settings
 from beam_markdown.storage.source import Source
 from benchmarks import inputs
-from benchmarks.measure import OURS, against, fresh, header, memory, process, row, seconds
+from benchmarks.measure import OURS, against, fresh, header, memory, process, row, seconds, sized
 
 WORKERS = ["--direct_num_workers=2", "--direct_running_mode=multi_processing"]
 
@@ -34,11 +34,11 @@ def main(scratch):
         "first run, two processes",
         "largest process",
     )
-    for count in (100_000, 1_000_000):
+    for count in map(sized, (100_000, 1_000_000)):
         for start in range(len(names), count, 1000):
             files = {
                 f"{start // 1000:04}/page-{n}.md": rng.choice(texts)
-                for n in range(start, start + 1000)
+                for n in range(start, min(start + 1000, count))
             }
             inputs.write(source, files)
             names += files

@@ -3,10 +3,11 @@
 from concurrent.futures import ThreadPoolExecutor
 
 from benchmarks import inputs
-from benchmarks.measure import OURS, against, header, peer, process, row, seconds
+from benchmarks.measure import OURS, against, header, peer, process, row, seconds, sized
 from tests.support.folders import object_store
 
-COUNTS = {"s3": 500, "gcs": 2000, "azurite": 2000}  # Beam builds an S3 client for every object
+# Beam builds an S3 client for every object.
+COUNTS = {"s3": sized(500), "gcs": sized(2000), "azurite": sized(2000)}
 
 
 def main(scratch):

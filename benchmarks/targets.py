@@ -14,8 +14,8 @@ from psycopg.types.json import Jsonb
 from beam_markdown import SyncTarget
 from beam_markdown.documents.schema import section_schema
 from beam_markdown.targets.address import Address
-from benchmarks.measure import OURS, call, header, process, ratio, row, seconds, take_turns
-from tests.support.corpus import corpus
+from benchmarks import inputs
+from benchmarks.measure import OURS, call, header, process, ratio, row, seconds, sized, take_turns
 from tests.support.indexes import search_index
 
 
@@ -61,14 +61,17 @@ def timed(kind, load, output):
             target = Address(index.direct_url, index.name).connect()
             target.create(section_schema(6, False), None, None)
             target.close()
-            time.sleep(2)  # lets the server finish with the index of the turn before
+            time.sleep(
+                sized(2000) / 1000
+            )  # lets the server finish with the index of the turn before
             return call(lambda: load(index, output))
 
     return measure
 
 
 def main(scratch):
-    process(*OURS, "run", corpus("before"), scratch)
+    output = scratch / "output"
+    process(*OURS, "run", inputs.write(scratch / "source", inputs.corpus_files()), output)
     header("Full load of the corpus", "`SyncTarget`", "bare loop", "share of its speed")
     for kind, bare in (
         ("postgres", bare_postgres),
@@ -76,6 +79,6 @@ def main(scratch):
         ("azure", bare_azure),
     ):
         ours, theirs = take_turns(
-            3, {load: timed(kind, load, scratch) for load in (sync, bare)}
+            3, {load: timed(kind, load, output) for load in (sync, bare)}
         ).values()
         row(kind, seconds(ours), seconds(theirs), f"{ratio(theirs, ours):.0%}")

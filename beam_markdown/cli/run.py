@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import warnings
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -40,7 +41,8 @@ def _importing_beam() -> Iterator[None]:
     gc.disable()  # its many objects all stay, so collecting them is wasted time
     logging.disable(logging.WARNING)  # it warns of connectors that we do not use
     try:
-        yield
+        with warnings.catch_warnings(action="ignore"):  # and so do their libraries
+            yield
     finally:
         logging.disable(logging.NOTSET)
         gc.freeze()
