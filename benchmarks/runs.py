@@ -51,11 +51,14 @@ def compare(scratch, title, before, after, contestants, rounds):
     costs = {name: {step: [] for step in STEPS} for name in contestants}
     for number in range(sized(rounds)):
         playing = {n: c for n, c in contestants.items() if n not in SLOW or number == 0}
-        outputs = {name: fresh(scratch / f"output{at}") for at, name in enumerate(playing)}
+        outputs = {name: scratch / f"output{at}" for at, name in enumerate(playing)}
         for step in STEPS:
             if step == "edited":
                 inputs.move_to(source, before, after)
             for name, command in playing.items():
+                if step == STEPS[0]:
+                    # Just before its own turn, or the first to play gets all the freed memory.
+                    fresh(outputs[name])
                 if step == STEPS[0] or name not in STATELESS:
                     costs[name][step].append(process(*command, source, outputs[name]))
         inputs.move_to(source, after, before)

@@ -27,9 +27,12 @@ _TRANSFERS_PER_TASK = 128
 def ready_to_commit(result: ShardResult, plan: Plan) -> ShardResult:
     """Make a shard's new files durable, and drop from its result what grows with its files."""
     if not plan.job.rehearsal:
-        files = [result.changes, *(f for part in result.parts for f in (part.ledger, part.records))]
+        records = [part.records for part in result.parts]
         with storage_faults(plan.job.output):
-            plan.committed().sync([file for file in files if file and plan.has_staged(file)])
+            output = plan.committed()
+            for file in (*records, *(part.ledger for part in result.parts), result.changes):
+                if file and plan.has_staged(file):
+                    output.prepare(file, is_section=file in records)
     return replace(result, before=[], failures=sorted(result.failures)[:LISTED_PROBLEMS])
 
 

@@ -153,12 +153,14 @@ class Output:
             raise self.damaged(f"{stored.name} is not as it was written")
         return file
 
-    def sync(self, files: list[StoredFile]) -> None:
-        for file in files:
-            try:
-                self.store.sync(file.name)
-            except FileNotFoundError:
-                raise self.damaged(f"{file.name} is missing") from None
+    def prepare(self, file: StoredFile, *, is_section: bool) -> None:
+        """Make a staged file durable, and quick to publish."""
+        try:
+            if is_section:
+                self.store.expect_copy(file.name)
+            self.store.sync(file.name)
+        except FileNotFoundError:
+            raise self.damaged(f"{file.name} is missing") from None
 
     def damaged(self, finding: str) -> RunError:
         if self._based_on is not None and self.latest_run() > self._based_on:
