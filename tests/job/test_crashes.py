@@ -184,3 +184,11 @@ def test_status_and_prune_after_a_run_that_died_before_publishing(source, output
     command("prune", output.fill(litter | live).url, "--keep=5")
     assert output.snapshot().keys() & (litter | live).keys() == live.keys()
     assert_true_to(source, output)
+
+
+def test_sections_share_no_bytes_with_the_state(source, output):
+    run(source.fill({"a.md": "text"}), output)
+    with (output.path / "sections/shard-000000.jsonl").open("r+b") as file:
+        file.write(b"altered")
+    command("verify", output.url, "--repair")
+    assert_true_to(source, output)
