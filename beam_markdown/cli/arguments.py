@@ -183,7 +183,14 @@ def describe_unknown(argument: str, arguments: argparse.Namespace) -> str:
     from difflib import get_close_matches
 
     name = argument.partition("=")[0]
-    names = vars(arguments).keys() - {"command", "paths", "source", "output", "beam_flags"}
+    names = vars(arguments).keys() - {
+        "version",
+        "command",
+        "paths",
+        "source",
+        "output",
+        "beam_flags",
+    }
     flags = [f"--{n}" if n in STORAGE_OPTIONS else f"--{n.replace('_', '-')}" for n in names]
     close = get_close_matches(name, flags, 1, 0.75) if name.startswith("-") else []
     return f"{name} (did you mean {close[0]}?)" if close else name

@@ -8,11 +8,14 @@ from types import SimpleNamespace
 
 import pytest
 
+from beam_markdown.cli.progress import _Progress
 from beam_markdown.job import plan
+from beam_markdown.job.progress import PROGRESS
 from beam_markdown.targets import sender
 from tests.support.corpus import corpus
 from tests.support.definitions import as_flag, fields, index
 from tests.support.edits import edit_at_random
+from tests.support.indexes import search_index
 from tests.support.runs import COMMAND, command, run, sections
 from tests.support.services import POSTGRES_PASSWORD, port_of
 
@@ -236,3 +239,12 @@ def test_a_missing_password_is_reported_without_retries(source, output, monkeypa
     assert "no password supplied" in result.err
     assert "target:    not updated" in result.out
     assert waits == []
+
+
+def test_progress_counts_what_is_sent(source, output, caplog):
+    with search_index("postgres") as target, caplog.at_level("INFO", PROGRESS.name):
+        run(source.fill({"a.md": "# A\none\n# B\ntwo\n"}), output, *target.flags)
+    progress = _Progress()
+    for record in caplog.records:
+        progress.emit(record)
+    assert progress.line().startswith("Committed; 2 items sent to the target")
