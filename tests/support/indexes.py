@@ -32,8 +32,8 @@ class Wire:
                     threading.Thread(target=self._relay, args=ends, daemon=True).start()
 
     def _relay(self, origin, destination, is_request):
-        destination.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         with suppress(OSError):
+            destination.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             while (data := origin.recv(1 << 16)) and len(self.sent) < self.budget:
                 self.sent += data if is_request else b""
                 destination.sendall(data)
