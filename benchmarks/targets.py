@@ -61,9 +61,8 @@ def timed(kind, load, output):
             target = Address(index.direct_url, index.name).connect()
             target.create(section_schema(6, False), None, None)
             target.close()
-            time.sleep(
-                sized(2000) / 1000
-            )  # lets the server finish with the index of the turn before
+            # Lets the server finish with the index of the turn before.
+            time.sleep(sized(2000) / 1000)
             return call(lambda: load(index, output))
 
     return measure

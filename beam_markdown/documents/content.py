@@ -36,7 +36,7 @@ class Content(Struct, gc=False):
 
 
 def storage_fields(path: str, file: Content, requested: set[str]) -> dict[str, Any]:
-    """Worked out only if a mapping or an index names them."""
+    """Those that are `requested`, and any that come with them at no cost."""
     fields: dict[str, Any] = {}
     if SIZE in requested or MD5 in requested:
         data = file.as_bytes()

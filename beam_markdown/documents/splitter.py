@@ -45,7 +45,6 @@ class Splitter:
         plan = MappingPlan(settings, default)
         self._mappers = {flag: Mapper(plan, settings, flag) for flag in (False, True)}
         self._requested = {feed.steps[0] for feed in plan.feeds}
-        self._is_markdown = settings.is_markdown
         self._is_plain = plan.schema == default and not plan.feeds and settings.is_markdown
         self.schema = plan.schema
         self.keys_come_from_data = self._mappers[False].keys_come_from_data
@@ -59,7 +58,8 @@ class Splitter:
         if self.keys_come_from_data:
             return self._unique(lambda warn: self._mapped(path, file, warn), warn)
         documents = map(itemgetter(1), self._mapped(path, file, warn))
-        return list(documents) if self._is_markdown else documents  # rows may not fit in memory
+        # Rows stay a stream, as they may not fit in memory.
+        return list(documents) if self._settings.is_markdown else documents
 
     def _markdown_documents(self, path: str, content: bytes | str, warn: Warn) -> list[Document]:
         text = decode(content, self._settings.encoding)
@@ -85,7 +85,7 @@ class Splitter:
             return ()
         has_semicolons = False
         sources: Iterable[Unmapped]
-        if self._is_markdown:
+        if settings.is_markdown:
             documents = self._markdown_documents(path, file.data, warn)
             sources = [
                 (doc.get("start_line", 1), at, doc["id"], doc)

@@ -156,6 +156,7 @@ class LocalStore(Store):
 
     def expect_copy(self, name: str) -> None:
         """Copy it now, while it is still cached. The spare is swept like any unused data."""
+        # On a retry, `copy` finds the spare and renames it to itself.
         self.copy(name, name + _SPARE)
 
     def copy(self, name: str, to: str) -> None:
