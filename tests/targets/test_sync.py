@@ -2,8 +2,6 @@
 
 import json
 import random
-import subprocess
-import time
 from types import SimpleNamespace
 
 import pytest
@@ -16,6 +14,7 @@ from tests.support.corpus import corpus
 from tests.support.definitions import as_flag, fields, index
 from tests.support.edits import edit_at_random
 from tests.support.indexes import search_index
+from tests.support.processes import eventually, started
 from tests.support.runs import COMMAND, command, run, sections
 from tests.support.services import POSTGRES_PASSWORD, port_of
 
@@ -112,11 +111,9 @@ def test_a_server_that_stops_halfway(source, output, target):
 
 def test_a_run_that_is_killed_while_it_sends(source, output, target):
     source.fill({f"{n}.md": "# h\ntext\n" * 100 for n in range(200)})
-    child = subprocess.Popen([*COMMAND, "run", source.url, output.url, *target.flags])
-    while len(target.wire.sent) < 1_000_000 and child.poll() is None:
-        time.sleep(0.002)
-    child.kill()
-    assert child.wait() == -9
+    with started(*COMMAND, "run", source.url, output.url, *target.flags) as process:
+        eventually(process, lambda: len(target.wire.sent) >= 1_000_000)
+    assert process.returncode == -9
     run(source, output, *target.flags)
     assert_in_step(output, target)
 

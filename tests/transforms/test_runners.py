@@ -5,14 +5,14 @@ import random
 import signal
 import subprocess
 import sys
-import time
 from contextlib import contextmanager, suppress
-from functools import partial
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 
 from tests.support.edits import edit_at_random
+from tests.support.processes import eventually, started
 from tests.support.runs import COMMAND, assert_true_to, run
 from tests.support.services import free_port, serving
 
@@ -71,9 +71,9 @@ def test_an_error_in_one_of_several_busy_workers_ends_the_run(source, output, at
 @pytest.mark.full
 @pytest.mark.parametrize("is_busy", [False, True], ids=["while it starts", "at work"])
 def test_a_killed_worker_ends_the_run_and_harms_nothing(source, output, is_busy):
-    with long_run(source, output, *WORKERS) as process:
-        worker = eventually(lambda: worker_below(process.pid))
-        eventually(lambda: not is_busy or has_staged(output))
+    with endless_run(source, output, *WORKERS) as process:
+        worker = eventually(process, lambda: worker_below(process.pid))
+        eventually(process, lambda: not is_busy or has_staged(output))
         os.kill(worker, signal.SIGKILL)
         assert "a worker process died" in process.communicate(timeout=60)[1]
         assert process.returncode == 2
@@ -82,38 +82,28 @@ def test_a_killed_worker_ends_the_run_and_harms_nothing(source, output, is_busy)
 
 
 def test_an_interrupted_run_says_so(source, output):
-    with long_run(source, output) as process:
-        eventually(lambda: has_staged(output))
+    with endless_run(source, output) as process:
+        eventually(process, lambda: has_staged(output))
         process.send_signal(signal.SIGINT)
         assert process.communicate(timeout=60)[1].startswith("Interrupted.")
-        assert process.returncode == 130
+        # Python itself ends by the signal if it met `exec`. A shell shows both as 130.
+        assert process.returncode in (130, -signal.SIGINT)
 
 
 @contextmanager
-def long_run(source, output, *flags):
+def endless_run(source, output, *flags):
+    """A second run. Its commit waits for a lock, so it cannot end before the test acts."""
+    run(source.fill({"first.md": "text"}), output)
     source.fill({f"{n}.md": "# Header\ntext\n" * 8 for n in range(8200)})
-    arguments = [*COMMAND, "run", source.url, output.url, *flags]
-    # A shell's background jobs ignore SIGINT, and their children would inherit that.
-    listen = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
-    with subprocess.Popen(
-        arguments, stderr=subprocess.PIPE, text=True, preexec_fn=listen
-    ) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
-
-
-def eventually(find):
-    deadline = time.monotonic() + 60
-    while not (found := find()):
-        assert time.monotonic() < deadline
-        time.sleep(0.005)
-    return found
+    with (
+        FileLock(output.path / "_state/lock"),
+        started(*COMMAND, "run", source.url, output.url, *flags) as process,
+    ):
+        yield process
 
 
 def has_staged(output):
-    return (output.path / "_state/data").exists()
+    return any((output.path / "_state/data").glob("000002-*"))
 
 
 def worker_below(pid):
