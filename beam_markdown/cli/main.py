@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from beam_markdown.cli.arguments import build_parser, describe_unknown
+from beam_markdown.cli.interrupts import repeating_lost_interrupts
 from beam_markdown.cli.terminal import say, show
 from beam_markdown.errors import BeamMarkdownError, UnfinishedRunError
 
@@ -25,8 +26,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 2
     arguments.beam_flags = arguments_left
     try:
-        # Each command imports only what it needs, so that all but `run` start at once.
-        status: int = import_module(f"beam_markdown.cli.{arguments.command}").main(arguments)
+        with repeating_lost_interrupts():
+            # Each command imports only what it needs, so that all but `run` start at once.
+            status: int = import_module(f"beam_markdown.cli.{arguments.command}").main(arguments)
         sys.stdout.flush()
     except BeamMarkdownError as error:
         if arguments.debug:

@@ -7,6 +7,7 @@ import sys
 import apache_beam as beam
 import pytest
 
+from tests.support.processes import started
 from tests.support.runs import COMMAND, PROJECT, command, run, sections, split
 
 
@@ -135,6 +136,23 @@ def test_a_reader_that_stops_early_gets_no_traceback(source):
     process.stdout.readline()
     process.stdout.close()
     assert process.stderr.read() == b""
+
+
+def test_an_interrupt_that_lands_in_a_finalizer_is_not_lost():
+    script = """
+import signal, sys, time, weakref
+from beam_markdown.cli import main, status
+
+def slow_command(arguments):
+    weakref.finalize(set(), signal.raise_signal, signal.SIGINT)
+    time.sleep(30)
+
+status.main = slow_command
+sys.exit(main.main(["status", "out"]))
+"""
+    with started(sys.executable, "-c", script) as process:
+        assert process.communicate()[1] == "Interrupted. It is safe to run the command again.\n"
+        assert process.returncode == 130
 
 
 def test_progress_shows_on_a_terminal_only(source, output):
