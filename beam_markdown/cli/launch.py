@@ -6,7 +6,7 @@ import time
 import uuid
 from argparse import Namespace
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from functools import partial
 from typing import Any
@@ -18,7 +18,6 @@ from apache_beam.pvalue import AsList
 from beam_markdown.cli.arguments import settings_options
 from beam_markdown.cli.report import Report
 from beam_markdown.cli.runner import Runner, unwrapped_errors
-from beam_markdown.cli.workers import quiet_workers, watched_workers
 from beam_markdown.documents.options import load_settings
 from beam_markdown.documents.schema import PATH
 from beam_markdown.errors import BeamMarkdownError, SettingsError
@@ -41,20 +40,17 @@ def launch(arguments: Namespace) -> Report | None:
     if runner.is_dataflow and not runner.only_builds and (source.is_local or output.is_local):
         raise SettingsError("Dataflow's workers cannot see this disk. Use gs://, s3:// or azfs://.")
     has_committed = partial(_has_run_since, output, time.time())
-    with ExitStack() as stack:
-        scratch = stack.enter_context(_scratch(runner, output, vars(arguments)))
-        if runner.starts_processes:
-            stack.enter_context(watched_workers(has_committed))
-            if not arguments.debug:
-                stack.enter_context(quiet_workers())
-        stack.enter_context(unwrapped_errors(arguments.debug, has_committed))
+    with (
+        _scratch(runner, output, vars(arguments)) as scratch,
+        unwrapped_errors(arguments.debug, has_committed),
+    ):
         pipeline = runner.pipeline()
         summary, reports, deletes = _build(pipeline, arguments, source, output, scratch)
         if runner.only_builds:
             pipeline.run()
             return None
         summary | "Report" >> beam.Map(_write_report, scratch, reports, deletes)
-        pipeline.run().wait_until_finish()
+        runner.run(pipeline)
         return msgspec.json.decode(scratch.store.read(_REPORT), type=Report)
 
 
@@ -107,7 +103,10 @@ def _write_report(summary: Any, scratch: Any, reports: Any, deletes: Any) -> Non
 def _scratch(runner: Runner, output: Location, storage: dict[str, Any]) -> Iterator[Location]:
     """A folder that both the workers and the command can reach."""
     if runner.is_local or runner.only_builds or output.is_local:
-        with tempfile.TemporaryDirectory(prefix="beam-markdown-") as folder:
+        # The workers of an interrupted run may still be writing there.
+        with tempfile.TemporaryDirectory(
+            prefix="beam-markdown-", ignore_cleanup_errors=True
+        ) as folder:
             yield Location(folder)
         return
     if not runner.temp_location:

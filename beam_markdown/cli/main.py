@@ -45,5 +45,5 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 141
     except KeyboardInterrupt:
         say("Interrupted. It is safe to run the command again.")
-        return 130
+        os._exit(130)  # a normal exit would wait for the threads that still work, or trip them up
     return status

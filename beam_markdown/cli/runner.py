@@ -12,7 +12,7 @@ from apache_beam.options.pipeline_options import PipelineOptions
 
 from beam_markdown import errors
 from beam_markdown.cli.arguments import describe_unknown
-from beam_markdown.cli.workers import WORKER_DIED
+from beam_markdown.cli.workers import WORKER_DIED, run_with_workers
 from beam_markdown.errors import RunError, SettingsError, UnfinishedRunError
 from beam_markdown.transforms.common import refuse_dask
 
@@ -33,7 +33,8 @@ class Runner:
         self._options = PipelineOptions(flags, runner=self._name)
         self.is_dataflow = "dataflow" in self._name.lower()
         self.is_local = re.search("direct|fnapi|prism", self._name.lower()) is not None
-        self.starts_processes = given.get("direct_running_mode") == "multi_processing"
+        self._has_workers = given.get("direct_running_mode", "in_memory") != "in_memory"
+        self._debug = arguments.debug
         self.temp_location: str | None = given.get("temp_location")
         self.only_builds = bool(given.get("dry_run") or given.get("template_location"))
         refuse_dask(self._name)
@@ -52,6 +53,15 @@ class Runner:
                 f"Beam refuses its options: {' '.join(str(error).split())}{extra}"
             ) from error
 
+    def run(self, pipeline: beam.Pipeline) -> None:
+        def to_its_end() -> None:
+            pipeline.run().wait_until_finish()
+
+        if self._has_workers:
+            run_with_workers(to_its_end, self._debug)
+        else:
+            to_its_end()
+
 
 def _check_flags(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> None:
     """Beam itself only warns, so a mistyped --dry-run would really write."""
@@ -67,10 +77,9 @@ def _check_flags(parser: argparse.ArgumentParser, arguments: argparse.Namespace)
 def unwrapped_errors(debug: bool, has_committed: Callable[[], bool]) -> Iterator[None]:
     """Raise a step's error as itself, and keep Beam from logging its traceback as well."""
     logging.basicConfig(level=logging.INFO if debug else logging.WARNING)
-    quiet = _NoTracebacks()
     handlers = [] if debug else list(logging.getLogger().handlers)
     for handler in handlers:
-        handler.addFilter(quiet)
+        handler.addFilter(_has_no_traceback)
     try:
         yield
     except errors.BeamMarkdownError as error:
@@ -81,16 +90,14 @@ def unwrapped_errors(debug: bool, has_committed: Callable[[], bool]) -> Iterator
         if found := _OUR_ERROR.findall(str(error)):
             raise getattr(errors, found[-1][0], RunError)(found[-1][1]) from error
         cause = f"{type(error).__name__}: " + str(error).strip().rpartition("\n")[2].rstrip(".")
-        if "Channel closed prematurely" in cause:
+        if "Channel closed prematurely" in cause or WORKER_DIED in cause:
             cause = WORKER_DIED
         raise (UnfinishedRunError if has_committed() else RunError)(
             f"the pipeline failed: {cause}. Add --debug for details."
         ) from error
-    finally:
-        for handler in handlers:
-            handler.removeFilter(quiet)
+    for handler in handlers:  # not on failure, as Beam's threads go on logging after it
+        handler.removeFilter(_has_no_traceback)
 
 
-class _NoTracebacks(logging.Filter):
-    def filter(self, record: logging.LogRecord) -> bool:
-        return not record.exc_info and "Traceback" not in record.getMessage()
+def _has_no_traceback(record: logging.LogRecord) -> bool:
+    return not record.exc_info and "Traceback" not in record.getMessage()

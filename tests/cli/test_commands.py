@@ -7,7 +7,7 @@ import sys
 import apache_beam as beam
 import pytest
 
-from tests.support.processes import started
+from tests.support.processes import INTERRUPTED, started
 from tests.support.runs import COMMAND, PROJECT, command, run, sections, split
 
 
@@ -151,7 +151,7 @@ status.main = slow_command
 sys.exit(main.main(["status", "out"]))
 """
     with started(sys.executable, "-c", script) as process:
-        assert process.communicate()[1] == "Interrupted. It is safe to run the command again.\n"
+        assert process.communicate()[1] == INTERRUPTED
         assert process.returncode == 130
 
 

@@ -5,6 +5,8 @@ import subprocess
 import time
 from contextlib import contextmanager
 
+INTERRUPTED = "Interrupted. It is safe to run the command again.\n"
+
 
 @contextmanager
 def started(*command):
@@ -22,13 +24,13 @@ def started(*command):
             process.kill()
 
 
-def eventually(process, find):
+def eventually(find, process=None):
     """What `find` returns once that is true. Fails with the process's last words if it ends."""
     deadline = time.monotonic() + 60
     while True:
-        status = process.poll()
+        status = process and process.poll()
         if found := find():
             return found
         assert status is None, f"it ended with status {status}: {process.stderr.read()}"
-        assert time.monotonic() < deadline, "it still runs, but has not got there"
+        assert time.monotonic() < deadline, "it did not happen within a minute"
         time.sleep(0.002)

@@ -112,7 +112,7 @@ def test_a_server_that_stops_halfway(source, output, target):
 def test_a_run_that_is_killed_while_it_sends(source, output, target):
     source.fill({f"{n}.md": "# h\ntext\n" * 100 for n in range(200)})
     with started(*COMMAND, "run", source.url, output.url, *target.flags) as process:
-        eventually(process, lambda: len(target.wire.sent) >= 1_000_000)
+        eventually(lambda: len(target.wire.sent) >= 1_000_000, process)
     assert process.returncode == -9
     run(source, output, *target.flags)
     assert_in_step(output, target)

@@ -12,7 +12,7 @@ import pytest
 from filelock import FileLock
 
 from tests.support.edits import edit_at_random
-from tests.support.processes import eventually, started
+from tests.support.processes import INTERRUPTED, eventually, started
 from tests.support.runs import COMMAND, assert_true_to, run
 from tests.support.services import free_port, serving
 
@@ -72,8 +72,8 @@ def test_an_error_in_one_of_several_busy_workers_ends_the_run(source, output, at
 @pytest.mark.parametrize("is_busy", [False, True], ids=["while it starts", "at work"])
 def test_a_killed_worker_ends_the_run_and_harms_nothing(source, output, is_busy):
     with endless_run(source, output, *WORKERS) as process:
-        worker = eventually(process, lambda: worker_below(process.pid))
-        eventually(process, lambda: not is_busy or has_staged(output))
+        worker = eventually(lambda: worker_below(process.pid), process)
+        eventually(lambda: not is_busy or has_staged(output), process)
         os.kill(worker, signal.SIGKILL)
         assert "a worker process died" in process.communicate(timeout=60)[1]
         assert process.returncode == 2
@@ -81,13 +81,28 @@ def test_a_killed_worker_ends_the_run_and_harms_nothing(source, output, is_busy)
     assert_true_to(source, output)
 
 
-def test_an_interrupted_run_says_so(source, output):
-    with endless_run(source, output) as process:
-        eventually(process, lambda: has_staged(output))
+@pytest.mark.parametrize(
+    "workers",
+    [[], RUNNERS["threads"], pytest.param(WORKERS, marks=pytest.mark.full)],
+    ids=["alone", "threads", "processes"],
+)
+def test_an_interrupted_run_says_so_and_stops(source, output, workers):
+    with endless_run(source, output, *workers) as process:
+        eventually(lambda: has_staged(output), process)
         process.send_signal(signal.SIGINT)
-        assert process.communicate(timeout=60)[1].startswith("Interrupted.")
-        # Python itself ends by the signal if it met `exec`. A shell shows both as 130.
-        assert process.returncode in (130, -signal.SIGINT)
+        assert process.communicate(timeout=60)[1] == INTERRUPTED
+        assert process.returncode == 130
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=lambda ending: ending.name)
+def test_busy_workers_end_with_the_command(source, output, ending):
+    with endless_run(source, output, *WORKERS) as process:
+        eventually(lambda: has_staged(output), process)
+        worker = worker_below(process.pid)
+        assert worker
+        process.send_signal(ending)
+        eventually(lambda: not worker_below(worker))
 
 
 @contextmanager
