@@ -4,14 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from beam_markdown.delivery.delivery import TargetReport as TargetReport
     from beam_markdown.documents.schema import Change as Change
-    from beam_markdown.documents.schema import Document as Document
-    from beam_markdown.documents.splitting import split_sections as split_sections
+    from beam_markdown.documents.split_sections import split_sections as split_sections
     from beam_markdown.errors import BeamMarkdownError as BeamMarkdownError
     from beam_markdown.errors import Failure as Failure
-    from beam_markdown.job.delivery import TargetReport as TargetReport
+    from beam_markdown.mapping.fields import Document as Document
+    from beam_markdown.output.summary import Summary as Summary
     from beam_markdown.parsing.section import Section as Section
-    from beam_markdown.storage.summary import Summary as Summary
     from beam_markdown.transforms.changes import FindChanges as FindChanges
     from beam_markdown.transforms.chunker import SectionChunker as SectionChunker
     from beam_markdown.transforms.embedding import Embedder as Embedder
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 _MODULES = {
     "BeamMarkdownError": "errors",
     "Change": "documents.schema",
-    "Document": "documents.schema",
+    "Document": "mapping.fields",
     "Embedder": "transforms.embedding",
     "Failure": "errors",
     "FindChanges": "transforms.changes",
@@ -33,10 +33,10 @@ _MODULES = {
     "Section": "parsing.section",
     "SectionChunker": "transforms.chunker",
     "SplitSections": "transforms.sections",
-    "Summary": "storage.summary",
+    "Summary": "output.summary",
     "SyncTarget": "transforms.sync",
-    "TargetReport": "job.delivery",
-    "split_sections": "documents.splitting",
+    "TargetReport": "delivery.delivery",
+    "split_sections": "documents.split_sections",
 }
 __all__ = list(_MODULES)
 

@@ -6,7 +6,7 @@ import random
 import msgspec
 
 from beam_markdown.documents.settings import Settings
-from beam_markdown.storage.source import Source
+from beam_markdown.source.folder import Source
 from benchmarks import inputs
 from benchmarks.measure import OURS, against, fresh, header, memory, process, row, seconds, sized
 

@@ -2,7 +2,10 @@ import re
 
 from tests.support.runs import PROJECT
 
-LAYERS = ["errors", "parsing", "documents", "storage", "targets", "job", "transforms", "cli"]
+LAYERS = [
+    *("errors", "choices", "parsing", "mapping", "documents", "stores", "source", "formats"),
+    *("output", "indexing", "embedding", "targets", "delivery", "transforms", "cli"),
+]
 
 
 def test_imports_run_one_way_and_beam_stays_at_the_top():

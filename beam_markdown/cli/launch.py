@@ -15,16 +15,16 @@ import apache_beam as beam
 import msgspec
 from apache_beam.pvalue import AsList
 
-from beam_markdown.cli.arguments import settings_options
+from beam_markdown.cli.followup import Followup, FollowupReport
 from beam_markdown.cli.report import Report
 from beam_markdown.cli.runner import Runner, unwrapped_errors
 from beam_markdown.documents.options import load_settings
-from beam_markdown.documents.schema import PATH
 from beam_markdown.errors import BeamMarkdownError, SettingsError
-from beam_markdown.storage import state
-from beam_markdown.storage.location import Location, locate
-from beam_markdown.storage.output import Output
-from beam_markdown.storage.source import Source
+from beam_markdown.mapping.fields import PATH
+from beam_markdown.output import state
+from beam_markdown.output.folder import Output
+from beam_markdown.source.folder import Source
+from beam_markdown.stores.location import Location, locate
 from beam_markdown.transforms.index import IndexMarkdown
 
 _REPORT = "report.json"
@@ -34,9 +34,10 @@ def launch(arguments: Namespace) -> Report | None:
     """None if Beam was asked only to build the graph."""
     runner = Runner(arguments)
     # The storage options go with the locations and not to Beam, whose workers log their options.
-    settings = load_settings(**settings_options(arguments))
-    source = Source.at(arguments.source, settings).location.with_options(vars(arguments))
     output = locate(arguments.output, "OUTPUT").with_options(vars(arguments))
+    followup = Followup(arguments, output)
+    settings = load_settings(**followup.options)
+    source = Source.at(arguments.source, settings).location.with_options(vars(arguments))
     if runner.is_dataflow and not runner.only_builds and (source.is_local or output.is_local):
         raise SettingsError("Dataflow's workers cannot see this disk. Use gs://, s3:// or azfs://.")
     has_committed = partial(_has_run_since, output, time.time())
@@ -45,13 +46,16 @@ def launch(arguments: Namespace) -> Report | None:
         unwrapped_errors(arguments.debug, has_committed),
     ):
         pipeline = runner.pipeline()
-        summary, reports, deletes = _build(pipeline, arguments, source, output, scratch)
+        summary, reports, deletes = _build(pipeline, arguments, followup, source, output, scratch)
         if runner.only_builds:
             pipeline.run()
             return None
         summary | "Report" >> beam.Map(_write_report, scratch, reports, deletes)
         runner.run(pipeline)
-        return msgspec.json.decode(scratch.store.read(_REPORT), type=Report)
+        report = msgspec.json.decode(scratch.store.read(_REPORT), type=Report)
+        if arguments.dry_run:
+            report.followup = followup.estimate(scratch)
+        return report
 
 
 def _has_run_since(output: Location, moment: float) -> bool:
@@ -64,6 +68,7 @@ def _has_run_since(output: Location, moment: float) -> bool:
 def _build(
     pipeline: beam.Pipeline,
     arguments: Namespace,
+    followup: Followup,
     source: Location,
     output: Location,
     scratch: Location,
@@ -75,15 +80,11 @@ def _build(
         max_shrink=arguments.max_shrink,
         dry_run_in=scratch if arguments.dry_run else None,
         read_changes=arguments.dry_run,
-        **settings_options(arguments),
+        **followup.options,
     )
     reports = deletes = None
-    if arguments.target:
-        from beam_markdown.transforms.sync import SyncTarget
-
-        sync = SyncTarget(output, arguments.target, arguments.target_index, index=arguments.index)
-        if not arguments.dry_run:
-            reports = AsList(indexed.summary | sync)
+    if followup.has_work and not arguments.dry_run:
+        reports = AsList(followup.in_pipeline(indexed.summary))
     if arguments.dry_run:
         deletes = AsList(indexed.changes | "Deletes" >> beam.FlatMap(_if_delete))
     return indexed.summary, reports, deletes
@@ -95,7 +96,7 @@ def _if_delete(change: Any) -> list[tuple[str, str]]:
 
 def _write_report(summary: Any, scratch: Any, reports: Any, deletes: Any) -> None:
     listed = None if deletes is None else [{"id": key, PATH: path} for path, key in sorted(deletes)]
-    report = Report(summary, reports[0] if reports else None, listed)
+    report = Report(summary, reports[0] if reports else FollowupReport(), listed)
     scratch.store.put(_REPORT, io.BytesIO(msgspec.json.encode(report)))
 
 
@@ -117,4 +118,4 @@ def _scratch(runner: Runner, output: Location, storage: dict[str, Any]) -> Itera
     scratch = locate(url, "--temp_location").with_options(storage)
     yield scratch
     store = scratch.store
-    list(store.each(store.delete, [_REPORT, *store.sizes(state.DATA)]))
+    list(store.each(store.delete, [_REPORT, state.DRY_RUN_COMMIT, *store.sizes(state.DATA)]))

@@ -7,7 +7,7 @@ from importlib import import_module
 
 from beam_markdown.cli.arguments import build_parser, describe_unknown
 from beam_markdown.cli.interrupts import repeating_lost_interrupts
-from beam_markdown.cli.terminal import say, show
+from beam_markdown.cli.terminal import print_message, print_result
 from beam_markdown.errors import BeamMarkdownError, UnfinishedRunError
 
 
@@ -19,7 +19,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     if arguments.version:
         from importlib.metadata import version
 
-        show(f"beam-markdown {version('beam-markdown')}, Apache Beam {version('apache-beam')}")
+        print_result(
+            f"beam-markdown {version('beam-markdown')}, Apache Beam {version('apache-beam')}"
+        )
         return 0
     if not arguments.command:
         parser.print_help(sys.stderr)
@@ -33,17 +35,17 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BeamMarkdownError as error:
         if arguments.debug:
             raise
-        say(f"error: {error}")
+        print_message(f"error: {error}")
         if isinstance(error, UnfinishedRunError):
-            say("The run is committed, and the next one will finish it.")
+            print_message("The run is committed, and the next one will finish it.")
             return 1
         if arguments.command == "run":
-            say("Nothing was changed.")
+            print_message("Nothing was changed.")
         return 2
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python's exit complains
         return 141
     except KeyboardInterrupt:
-        say("Interrupted. It is safe to run the command again.")
+        print_message("Interrupted. It is safe to run the command again.")
         os._exit(130)  # a normal exit would wait for the threads that still work, or trip them up
     return status

@@ -4,9 +4,9 @@ from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from beam_markdown.storage.location import locate
-from beam_markdown.storage.output import Output, storage_faults
-from beam_markdown.storage.state import Commit
+from beam_markdown.output.folder import Output, storage_faults
+from beam_markdown.output.state import Commit
+from beam_markdown.stores.location import locate
 
 
 @contextmanager

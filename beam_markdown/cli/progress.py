@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from beam_markdown.job.progress import BATCH_SENT, PROGRESS, SHARD_DONE
+from beam_markdown.indexing.progress import BATCH_SENT, PROGRESS, SHARD_DONE
 
 # The second relays, as text, what worker processes log.
 _LOGGERS = (PROGRESS, logging.getLogger("apache_beam.runners.portability.local_job_service"))

@@ -3,9 +3,9 @@
 from argparse import Namespace
 
 from beam_markdown.cli.opening import opened_output
-from beam_markdown.cli.terminal import counted, say, show
+from beam_markdown.cli.terminal import counted, print_message, print_result
 from beam_markdown.errors import SettingsError
-from beam_markdown.job.pruning import prune
+from beam_markdown.output.pruning import prune
 
 
 def main(arguments: Namespace) -> int:
@@ -14,8 +14,10 @@ def main(arguments: Namespace) -> int:
     with opened_output(arguments) as (output, commit):
         pruned = prune(output, commit, arguments.keep)
     for target in pruned.held_by:
-        say(f"Kept the changes that {target} still needs. If it is retired, delete that file.")
-    show(
+        print_message(
+            f"Kept the changes that {target} still needs. If it is retired, delete that file."
+        )
+    print_result(
         f"Deleted the changes of {counted(pruned.runs, 'run')} "
         f"and {counted(pruned.litter, 'leftover file')}."
     )

@@ -8,21 +8,21 @@ from collections.abc import Iterable, Iterator
 from operator import attrgetter
 from typing import IO
 
-from beam_markdown.cli.arguments import settings_options
-from beam_markdown.cli.terminal import say
+from beam_markdown.cli.setting_flags import settings_options
+from beam_markdown.cli.terminal import print_message
 from beam_markdown.documents.content import Content
 from beam_markdown.documents.options import load_settings
 from beam_markdown.documents.ownership import Claim, Verdict, decide, find_contests
-from beam_markdown.documents.schema import Document
 from beam_markdown.documents.settings import Settings
 from beam_markdown.documents.splitter import Splitter
 from beam_markdown.errors import Failure, FileError, RunError, cause_of
-from beam_markdown.job.reading import read_files, split_file
-from beam_markdown.storage.jsonl import json_line
-from beam_markdown.storage.local import LocalStore
-from beam_markdown.storage.location import as_folder, locate
-from beam_markdown.storage.source import Source, too_large
-from beam_markdown.storage.store import spool
+from beam_markdown.formats.jsonl import json_line
+from beam_markdown.mapping.fields import Document
+from beam_markdown.source.folder import Source, too_large
+from beam_markdown.source.reading import read_files, split_file
+from beam_markdown.stores.local import LocalStore
+from beam_markdown.stores.location import as_folder, locate
+from beam_markdown.stores.store import spool
 
 _File = tuple[str, Content | FileError]
 
@@ -48,10 +48,10 @@ def main(arguments: Namespace) -> int:
             path,
             FileError(verdict.failure) if verdict.failure else content,
             lambda documents: _print(documents, splitter.schema.key, verdict.dropped),  # noqa: B023
-            lambda warning: say(f"warning: {warning}"),
+            lambda warning: print_message(f"warning: {warning}"),
         )
         if failure:
-            say(f"failed: {failure}")
+            print_message(f"failed: {failure}")
             status = 1
     return status
 
@@ -96,7 +96,7 @@ def _files(
         for listing in source.walk_all():
             entries += listing.entries
             for skipped in () if quiet else listing.skipped:
-                say(f"warning: {skipped}")
+                print_message(f"warning: {skipped}")
             yield from ((folder, FileError(cause)) for folder, cause in listing.failed_folders)
         if not entries:
             raise RunError(f"{source.nothing_found()} Check --include, --exclude and --hidden.")

@@ -6,12 +6,12 @@ from typing import Any
 import msgspec
 
 from beam_markdown.cli.opening import opened_output
-from beam_markdown.cli.terminal import counted, show, show_json
+from beam_markdown.cli.terminal import counted, print_json, print_result
 from beam_markdown.documents.settings import Settings
-from beam_markdown.storage import state
-from beam_markdown.storage.cursors import Cursor, read_cursors
-from beam_markdown.storage.parts import failed_files
-from beam_markdown.storage.state import Commit, run_file
+from beam_markdown.output import state
+from beam_markdown.output.cursors import Cursor, read_cursors
+from beam_markdown.output.parts import failed_files
+from beam_markdown.output.state import Commit, run_file
 
 _RUNS_SHOWN = 10
 _ACTIONS = ("add", "update", "move", "delete", "total")
@@ -30,7 +30,7 @@ def main(arguments: Namespace) -> int:
         cursors = list(read_cursors(output).values())
     is_finished = commit.run in published
     if arguments.json:
-        show_json(
+        print_json(
             commit.summary.to_dict()
             | {
                 "finished": is_finished,
@@ -43,11 +43,13 @@ def main(arguments: Namespace) -> int:
     _show_overview(commit, cursors)
     _show_runs(runs)
     if not is_finished:
-        show(f"Run {commit.run} is committed but not yet published. The next run finishes it.")
+        print_result(
+            f"Run {commit.run} is committed but not yet published. The next run finishes it."
+        )
     if failures:
-        show("")
+        print_result("")
     for failure in failures:
-        show(f"failed: {failure}")
+        print_result(f"failed: {failure}")
     return 0
 
 
@@ -62,21 +64,27 @@ def _show_overview(commit: Commit, cursors: list[Cursor]) -> None:
     if index := chosen.get("index"):
         chosen["index"] = [field["name"] for field in index["fields"]]
     files = sum(part.files for part in commit.parts)
-    show(f"Source:    {summary.source}")
-    show(f"Base URL:  {summary.base_url}")
-    show(f"Settings:  format={summary.format} " + " ".join(f"{k}={v}" for k, v in chosen.items()))
-    show(f"Holds:     {counted(summary.documents.total, 'document')} of {counted(files, 'file')}")
+    print_result(f"Source:    {summary.source}")
+    print_result(f"Base URL:  {summary.base_url}")
+    print_result(
+        f"Settings:  format={summary.format} " + " ".join(f"{k}={v}" for k, v in chosen.items())
+    )
+    print_result(
+        f"Holds:     {counted(summary.documents.total, 'document')} of {counted(files, 'file')}"
+    )
     for cursor in cursors:
         progress = f"has run {cursor.acknowledged}" if cursor.is_loaded else "awaits a full load"
         if cursor.is_loaded and cursor.retry:
             progress = f"has run {cursor.sent} but for {counted(len(cursor.retry), 'item')}"
-        show(f"Target:    {cursor.target} {progress}")
+        print_result(f"Target:    {cursor.target} {progress}")
 
 
 def _show_runs(runs: list[Any]) -> None:
-    show("")
-    show(f"{'run':>5}  {'started (UTC)':19}" + "".join(f"{n:>11}" for n in (*_ACTIONS, "failed")))
+    print_result("")
+    print_result(
+        f"{'run':>5}  {'started (UTC)':19}" + "".join(f"{n:>11}" for n in (*_ACTIONS, "failed"))
+    )
     for run in runs:
         counts = [*(run["documents"][action] for action in _ACTIONS), run["files"]["failed"]]
         started = run["started"][:19].replace("T", " ")
-        show(f"{run['run']:>5}  {started}" + "".join(f"{count:>11,}" for count in counts))
+        print_result(f"{run['run']:>5}  {started}" + "".join(f"{count:>11,}" for count in counts))

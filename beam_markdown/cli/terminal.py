@@ -7,18 +7,18 @@ from typing import Any
 from beam_markdown.errors import printable
 
 
-def say(line: object) -> None:
+def print_message(line: object) -> None:
     """A message, on stderr."""
     print(printable(str(line)), file=sys.stderr)
 
 
-def show(line: object) -> None:
+def print_result(line: object) -> None:
     """A result, on stdout, in whatever characters that can take."""
     encoding = sys.stdout.encoding or "utf-8"
     print(printable(str(line)).encode(encoding, "backslashreplace").decode(encoding))
 
 
-def show_json(value: Any) -> None:
+def print_json(value: Any) -> None:
     print(json.dumps(value))
 
 

@@ -7,16 +7,16 @@ from typing import Any
 import msgspec
 
 from beam_markdown.cli.opening import opened_output
-from beam_markdown.cli.terminal import counted, say, show, show_json
-from beam_markdown.documents.definitions import load_definition
+from beam_markdown.cli.terminal import counted, print_json, print_message, print_result
+from beam_markdown.delivery.audit import Audit
 from beam_markdown.errors import RunError, SettingsError
-from beam_markdown.job.audit import Audit
-from beam_markdown.job.shrinkage import check_share
-from beam_markdown.job.soundness import verify_output
-from beam_markdown.storage import publish
-from beam_markdown.storage.cursors import read_cursors
-from beam_markdown.storage.output import Output
-from beam_markdown.storage.state import Commit
+from beam_markdown.indexing.shrinkage import check_share
+from beam_markdown.mapping.definitions import load_definition
+from beam_markdown.output import publish
+from beam_markdown.output.cursors import read_cursors
+from beam_markdown.output.folder import Output
+from beam_markdown.output.state import Commit
+from beam_markdown.output.verify import verify_output
 from beam_markdown.targets.address import Address
 from beam_markdown.targets.target import TargetError
 
@@ -25,7 +25,7 @@ _KINDS = ("missing", "stale", "differing", "taken")
 
 def main(arguments: Namespace) -> int:
     check_share(arguments.max_shrink)
-    tell = say if arguments.json else show
+    tell = print_message if arguments.json else print_result
     with opened_output(arguments) as (output, commit):
         address = _address(arguments, output)
         problems = list(verify_output(output, commit))
@@ -42,7 +42,9 @@ def main(arguments: Namespace) -> int:
             total = counted(commit.summary.documents.total, "document")
             tell(f"OUTPUT is sound at run {commit.run}: {total}.")
         elif not arguments.repair:
-            say("--repair restores sections/ from the state, and finishes an interrupted run.")
+            print_message(
+                "--repair restores sections/ from the state, and finishes an interrupted run."
+            )
         result: dict[str, Any] = {"run": commit.run, "problems": problems}
         is_true = True
         if address:
@@ -51,7 +53,7 @@ def main(arguments: Namespace) -> int:
             except TargetError as error:
                 raise RunError(f"cannot use {address!r}: {address.scrub(error)}") from None
     if arguments.json:
-        show_json(result)
+        print_json(result)
     return int(bool(problems) or not is_true)
 
 
@@ -73,7 +75,7 @@ def _address(arguments: Namespace, output: Output) -> Address | None:
 def _audit(
     output: Output, commit: Commit, address: Address, arguments: Namespace
 ) -> tuple[bool, dict[str, Any]]:
-    tell = say if arguments.json else show
+    tell = print_message if arguments.json else print_result
     with closing(Audit(output, commit, address)) as audit:
         findings = audit.compare()
         paths = findings.by_path()
@@ -88,11 +90,11 @@ def _audit(
         definition = load_definition(arguments.index, "index")[0] if arguments.index else None
         outcome, deferred = audit.repair(findings, arguments.max_shrink, definition)
     for item in outcome.refused:
-        say(f"refused: {item}")
+        print_message(f"refused: {item}")
     if outcome.outage:
-        say(f"error: the repair stopped: {outcome.outage}")
+        print_message(f"error: the repair stopped: {outcome.outage}")
     if deferred:
-        say(f"Left {counted(deferred, 'document')} to the next run that embeds.")
+        print_message(f"Left {counted(deferred, 'document')} to the next run that embeds.")
     tell(f"Repaired: {outcome.replace:,} written, {outcome.delete:,} deleted.")
     result["repair"] = msgspec.to_builtins(outcome)
     return not (outcome.refused or outcome.outage or deferred or findings.taken), result

@@ -8,13 +8,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from beam_markdown.documents.conversion import format_time
-
-SIZE = "metadata_storage_size"
-MD5 = "metadata_storage_content_md5"
-MODIFIED = "metadata_storage_last_modified"
-CONTENT_TYPE = "metadata_storage_content_type"
-EXTENSION = "metadata_storage_file_extension"
+from beam_markdown.mapping.conversion import format_time
+from beam_markdown.mapping.fields import CONTENT_TYPE, EXTENSION, MD5, MODIFIED, SIZE
 
 
 class Properties(Struct):

@@ -5,7 +5,8 @@ from hashlib import sha256
 
 import msgspec
 
-from beam_markdown.documents.schema import Action, Change, Document, Schema, change
+from beam_markdown.documents.schema import Action, Change, change
+from beam_markdown.mapping.fields import Document, Schema
 
 _HALF = 12
 _canonical = msgspec.json.Encoder(order="sorted").encode

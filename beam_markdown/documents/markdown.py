@@ -5,9 +5,9 @@ from typing import Any
 import msgspec
 
 from beam_markdown.documents.keys import position_key, section_key, stable_key
-from beam_markdown.documents.schema import HEADER_PATH, Document
 from beam_markdown.documents.settings import Settings
 from beam_markdown.errors import FileError
+from beam_markdown.mapping.fields import HEADER_PATH, Document
 from beam_markdown.parsing.markdown import LEVELS, parse_markdown
 from beam_markdown.parsing.section import Section, header_path
 

@@ -4,9 +4,9 @@ from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 import msgspec
 
-from beam_markdown.documents import definitions
 from beam_markdown.documents.settings import Settings
 from beam_markdown.errors import SettingsError
+from beam_markdown.mapping import definitions
 
 
 def load_settings(

@@ -1,24 +1,11 @@
-"""The fields of documents, in terms that Avro and every search index can be derived from."""
+"""The default fields of documents, and the shape of a change."""
 
-import re
-from typing import Any, Literal, TypedDict
+from typing import Literal, TypedDict
 
-from msgspec import Struct
-
-from beam_markdown.errors import SettingsError
+from beam_markdown.mapping.fields import HEADER_PATH, NAME, PATH, Document, Field, Schema
 from beam_markdown.parsing.markdown import LEVELS
 
-Document = dict[str, Any]
 Action = Literal["add", "update", "move", "delete"]
-FieldType = Literal[
-    "string", "int", "long", "double", "boolean", "timestamp", "point", "json", "record"
-]
-
-PATH = "metadata_storage_path"
-NAME = "metadata_storage_name"
-HEADER_PATH = "header_path"
-
-is_field_name = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,127}").fullmatch
 
 
 class Change(TypedDict):
@@ -29,45 +16,6 @@ class Change(TypedDict):
     id: str
     metadata_storage_path: str
     document: Document | None
-
-
-class Field(Struct, frozen=True, omit_defaults=True):
-    """An `optional` field may be absent. A change to a `metadata` field alone is a move."""
-
-    name: str
-    type: FieldType = "string"
-    fields: "tuple[Field, ...]" = ()
-    repeated: bool = False
-    optional: bool = False
-    metadata: bool = False
-
-
-class Schema(Struct, frozen=True):
-    """Documents of an `open` schema also hold fields that are not listed, such as a row's own.
-
-    `path`, `content` and `header_path` name the fields that hold those values unchanged, if any do.
-    """
-
-    fields: tuple[Field, ...]
-    key: str = "id"
-    path: str | None = PATH
-    content: str | None = None
-    header_path: str | None = None
-    open: bool = False
-
-    @property
-    def has_blob_metadata(self) -> bool:
-        """Whether the fields that are not listed are metadata: in Markdown nothing else can be."""
-        return self.open and self.content is not None
-
-
-def check_field_name(name: str) -> str:
-    if not is_field_name(name):
-        raise SettingsError(
-            f"{name!r} cannot name a field. Use a top-level name of letters, digits and '_' "
-            "that starts with a letter."
-        )
-    return name
 
 
 def change(run: int, action: Action, key: str, path: str, document: Document | None) -> Change:

@@ -6,28 +6,13 @@ from urllib.parse import urlsplit
 import msgspec
 from msgspec import Meta, Struct
 
-from beam_markdown.documents import choices
-from beam_markdown.documents.schema import Schema
+from beam_markdown import choices
 from beam_markdown.errors import SettingsError
+from beam_markdown.mapping.fields import Schema
+from beam_markdown.mapping.options import DataSource, FieldMapping
 from beam_markdown.parsing.decoding import find_encoding
 
 _Positive = Annotated[int, Meta(gt=0)]
-
-
-class FieldMapping(Struct, frozen=True, omit_defaults=True):
-    source: str
-    target: str
-    function: str | None = None
-    parameters: dict[str, Any] = {}
-
-
-class DataSource(Struct, frozen=True, omit_defaults=True):
-    """What is used of an Azure data source. Its credentials are never read."""
-
-    container: str = ""
-    folder: str = ""
-    soft_delete_field: str | None = None
-    soft_delete_value: str = ""
 
 
 class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

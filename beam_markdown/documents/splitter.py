@@ -4,28 +4,22 @@ from collections.abc import Callable, Iterable, Iterator
 from operator import itemgetter
 from typing import Any
 
-from beam_markdown.documents.content import CONTENT_TYPE, MODIFIED, Content, storage_fields
-from beam_markdown.documents.conversion import find_field
+from beam_markdown.documents.content import Content, storage_fields
 from beam_markdown.documents.keys import position_key, stable_key
-from beam_markdown.documents.mapper import Mapper, Unmapped
-from beam_markdown.documents.mapping import MappingPlan
 from beam_markdown.documents.markdown import MarkdownDocuments
-from beam_markdown.documents.schema import (
-    NAME,
-    PATH,
-    ROW_SCHEMA,
-    Document,
-    section_schema,
-    tree_schema,
-)
+from beam_markdown.documents.schema import ROW_SCHEMA, section_schema, tree_schema
 from beam_markdown.documents.settings import Settings
 from beam_markdown.errors import FileError
+from beam_markdown.mapping.conversion import find_field
+from beam_markdown.mapping.fields import CONTENT_TYPE, MODIFIED, NAME, PATH, Document
+from beam_markdown.mapping.mapper import Mapper, Unmapped
+from beam_markdown.mapping.plan import MappingPlan
 from beam_markdown.parsing.csv_rows import csv_rows
 from beam_markdown.parsing.decoding import decode, decode_lines
 from beam_markdown.parsing.json_rows import Row, json_lines_rows, json_rows
 
 # Raise this when a release changes the documents of any file: the next run then reads them all.
-RULES_VERSION = 1
+RULES_VERSION = 2
 
 Warn = Callable[[str], None]
 

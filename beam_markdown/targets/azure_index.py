@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from beam_markdown.documents.schema import Field, Schema
+from beam_markdown.mapping.fields import Field, Schema
 from beam_markdown.targets.target import Vector
 
 _EDM_TYPES = {

@@ -19,23 +19,23 @@ from azure.search.documents import SearchClient
 from azure.search.documents.indexes import SearchIndexClient
 from azure.search.documents.indexes.models import SearchIndex
 
-from beam_markdown.documents.definitions import read_index
-from beam_markdown.documents.schema import Document, Field, Schema
 from beam_markdown.errors import SettingsError
+from beam_markdown.mapping.definitions import read_index
+from beam_markdown.mapping.fields import Document, Field, Schema
 from beam_markdown.targets.azure_index import index_definition
 from beam_markdown.targets.target import (
     BatchError,
     Item,
-    PassingTargetError,
     Rejection,
     Target,
     TargetError,
+    TransientTargetError,
     Vector,
 )
 
 _VALID_NAME = re.compile(r"[a-z0-9][a-z0-9_-]{1,127}").fullmatch
 _ACTIONS = {"replace": "upload", "merge": "merge", "delete": "delete"}
-_KINDS: dict[int, Any] = {404: "absent", 409: "passing", 422: "passing", 503: "passing"}
+_KINDS: dict[int, Any] = {404: "absent", 409: "transient", 422: "transient", 503: "transient"}
 _API_VERSION = "2024-07-01"
 _PAGE = 1000
 _MOST_SKIPPED = 100_000
@@ -73,9 +73,9 @@ class AzureSearchTarget(Target):
             status = getattr(error, "status_code", None)
             if status in (400, 413):
                 raise BatchError(error.message) from None
-            is_passing = status in (408, 500, 502, 503, 504)
-            is_passing |= isinstance(error, ServiceRequestError | ServiceResponseError)
-            raise (PassingTargetError if is_passing else TargetError)(error.message) from None
+            is_transient = status in (408, 500, 502, 503, 504)
+            is_transient |= isinstance(error, ServiceRequestError | ServiceResponseError)
+            raise (TransientTargetError if is_transient else TargetError)(error.message) from None
 
     def columns(self, key: str) -> list[Field] | None:
         with self._faults():
@@ -120,7 +120,7 @@ class AzureSearchTarget(Target):
         rejections = []
         for item, _ in batch:
             if (result := results.get(item.key)) is None:
-                rejections.append(Rejection(item.key, "the service gave no result", "passing"))
+                rejections.append(Rejection(item.key, "the service gave no result", "transient"))
             elif not result["status"]:
                 status = result["statusCode"]
                 cause = f"{status} {result.get('errorMessage')}"

@@ -10,20 +10,20 @@ from typing import Any
 import msgspec
 from opensearchpy import OpenSearch, exceptions, helpers
 
-from beam_markdown.documents.schema import Document, Field, FieldType, Schema
 from beam_markdown.errors import SettingsError
+from beam_markdown.mapping.fields import Document, Field, FieldType, Schema
 from beam_markdown.targets.target import (
     BatchError,
     Item,
-    PassingTargetError,
     Rejection,
     Target,
     TargetError,
+    TransientTargetError,
     Vector,
 )
 
 _VALID_NAME = re.compile(r"(?![-_+.])[^A-Z\\/*?\"<>|,#:\s\x00-\x1f]{1,255}").fullmatch
-_PASSING = (408, 409, 429, 502, 503, 504)
+_TRANSIENT = (408, 409, 429, 502, 503, 504)
 _MAPPED_TYPES = {"int": "integer", "timestamp": "date", "point": "geo_point"}
 _FIELD_TYPES: dict[str, FieldType] = {
     **dict.fromkeys(("byte", "short", "integer"), "int"),
@@ -66,11 +66,11 @@ class OpenSearchTarget(Target):
         try:
             yield
         except exceptions.ConnectionError as error:
-            raise PassingTargetError(error.error) from None
+            raise TransientTargetError(error.error) from None
         except exceptions.TransportError as error:
             if error.status_code in (400, 413):
                 raise BatchError(error) from None
-            raise (PassingTargetError if error.status_code in _PASSING else TargetError)(
+            raise (TransientTargetError if error.status_code in _TRANSIENT else TargetError)(
                 error
             ) from None
         except exceptions.OpenSearchException as error:
@@ -135,9 +135,9 @@ class OpenSearchTarget(Target):
                 if error["type"] == "document_missing_exception":
                     rejections.append(Rejection(item.key, cause, "absent"))
                 else:
-                    is_passing = result["status"] in _PASSING
+                    is_transient = result["status"] in _TRANSIENT
                     rejections.append(
-                        Rejection(item.key, cause, "passing" if is_passing else "final")
+                        Rejection(item.key, cause, "transient" if is_transient else "final")
                     )
         return rejections
 

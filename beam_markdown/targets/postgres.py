@@ -10,15 +10,15 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.sql import SQL, Composable, Identifier
 
-from beam_markdown.documents.schema import Document, Field, FieldType, Schema
 from beam_markdown.errors import SettingsError
+from beam_markdown.mapping.fields import Document, Field, FieldType, Schema
 from beam_markdown.targets.target import (
     BatchError,
     Item,
-    PassingTargetError,
     Rejection,
     Target,
     TargetError,
+    TransientTargetError,
     Vector,
 )
 
@@ -84,9 +84,9 @@ class PostgresTarget(Target):
             cause = error.diag.message_primary or str(error)
             if state in ("22", "23", "54", "P0"):  # bad data, a constraint, a limit, a trigger
                 raise BatchError(cause) from None
-            is_passing = isinstance(error, psycopg.OperationalError) and not _REFUSAL(str(error))
-            is_passing |= state in ("08", "40", "53", "57") or "the database system is" in cause
-            raise (PassingTargetError if is_passing else TargetError)(cause) from None
+            is_transient = isinstance(error, psycopg.OperationalError) and not _REFUSAL(str(error))
+            is_transient |= state in ("08", "40", "53", "57") or "the database system is" in cause
+            raise (TransientTargetError if is_transient else TargetError)(cause) from None
 
     def columns(self, key: str) -> list[Field] | None:
         with self._connected() as connection:

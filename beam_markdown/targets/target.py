@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 
-from beam_markdown.documents.schema import Document, Field, Schema
+from beam_markdown.mapping.fields import Document, Field, Schema
 
 Operation = Literal["replace", "merge", "delete"]
 
@@ -21,11 +21,11 @@ class Item(Struct):
 
 
 class Rejection(NamedTuple):
-    """`passing` ones are worth another try; `absent` ones were merges into nothing."""
+    """`transient` ones are worth another try; `absent` ones were merges into nothing."""
 
     key: str
     cause: str
-    kind: Literal["final", "passing", "absent"] = "final"
+    kind: Literal["final", "transient", "absent"] = "final"
 
 
 class Vector(NamedTuple):
@@ -37,7 +37,7 @@ class TargetError(Exception):
     """The target cannot be used, whatever is sent."""
 
 
-class PassingTargetError(TargetError):
+class TransientTargetError(TargetError):
     """It may be back in a moment."""
 
 

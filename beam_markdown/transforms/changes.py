@@ -7,9 +7,9 @@ import apache_beam as beam
 
 from beam_markdown.documents.diff import Fingerprints, find_changes
 from beam_markdown.documents.options import load_settings
-from beam_markdown.documents.schema import Document
 from beam_markdown.documents.splitter import Splitter
 from beam_markdown.errors import Failure, SettingsError
+from beam_markdown.mapping.fields import Document
 from beam_markdown.transforms.common import check_runner, count
 
 

@@ -7,9 +7,9 @@ from apache_beam.ml.rag.chunking.base import ChunkingTransformProvider
 from apache_beam.ml.rag.types import Chunk, Content
 
 from beam_markdown.documents.options import load_settings
-from beam_markdown.documents.schema import Schema
 from beam_markdown.documents.splitter import Splitter
 from beam_markdown.errors import SettingsError
+from beam_markdown.mapping.fields import Schema
 from beam_markdown.parsing.section import embedding_text
 from beam_markdown.transforms.sections import SplitSections
 

@@ -7,8 +7,7 @@ import apache_beam as beam
 from apache_beam.metrics import Metrics
 
 from beam_markdown.errors import SettingsError
-from beam_markdown.storage.location import Location
-from beam_markdown.storage.source import Listing, Source
+from beam_markdown.stores.location import Location
 
 NAMESPACE = "beam_markdown"
 
@@ -59,20 +58,4 @@ class Spread(beam.PTransform):
             | "Number" >> beam.FlatMap(numbered, *self._args)
             | "Group" >> beam.GroupByKey()
             | "Unpack" >> beam.FlatMap(lambda group: group[1])
-        )
-
-
-class ListFiles(beam.PTransform):
-    """In: one element, which starts the listing. Out: `Listing`s, made side by side."""
-
-    def __init__(self, source: Source) -> None:
-        super().__init__()
-        self._source = source
-
-    def expand(self, trigger: Any) -> Any:
-        source = self._source
-        return (
-            trigger
-            | "Plan" >> Spread(lambda _: source.plan_listing())
-            | "Walk" >> beam.FlatMap(lambda tasks: source.walk(tasks)).with_output_types(Listing)
         )

@@ -7,21 +7,30 @@ import apache_beam as beam
 import msgspec
 from apache_beam.pvalue import AsIter, AsSingleton
 
-from beam_markdown.documents.choices import Format
+from beam_markdown.choices import Format
 from beam_markdown.documents.options import load_settings
 from beam_markdown.documents.splitter import Splitter
 from beam_markdown.errors import Failure
-from beam_markdown.job import commit, settle
-from beam_markdown.job.plan import Job, Plan, Tally, plan_run, route_listing, route_state, start_run
-from beam_markdown.job.rewrite import ShardResult
-from beam_markdown.job.shrinkage import DEFAULT_MAX_SHRINK
-from beam_markdown.job.update import decode_entries, update_shard
-from beam_markdown.storage.location import Path, locate
-from beam_markdown.storage.source import Listing, Source
-from beam_markdown.storage.state import Commit
-from beam_markdown.storage.summary import Summary
+from beam_markdown.indexing import commit, settle
+from beam_markdown.indexing.plan import (
+    Job,
+    Plan,
+    Tally,
+    plan_run,
+    route_listing,
+    route_state,
+    start_run,
+)
+from beam_markdown.indexing.rewrite import ShardResult
+from beam_markdown.indexing.shrinkage import DEFAULT_MAX_SHRINK
+from beam_markdown.indexing.update import decode_entries, update_shard
+from beam_markdown.output.state import Commit
+from beam_markdown.output.summary import Summary
+from beam_markdown.source.folder import Listing, Source
+from beam_markdown.stores.location import Path, locate
 from beam_markdown.transforms.background import Background
-from beam_markdown.transforms.common import ListFiles, Spread, check_runner, configured, count
+from beam_markdown.transforms.common import Spread, check_runner, configured, count
+from beam_markdown.transforms.listing import ListFiles
 
 
 class Indexed(NamedTuple):
@@ -56,9 +65,9 @@ class IndexMarkdown(beam.PTransform):
         settings = load_settings(**options)
         self._keys_come_from_data = Splitter(settings).keys_come_from_data
         self._read_changes = read_changes
-        rehearsal = None if dry_run_in is None else locate(dry_run_in, "dry_run_in")
+        dry_run_in = None if dry_run_in is None else locate(dry_run_in, "dry_run_in")
         self._job = Job(
-            Source.at(source, settings), locate(output, "OUTPUT"), format, max_shrink, rehearsal
+            Source.at(source, settings), locate(output, "OUTPUT"), format, max_shrink, dry_run_in
         )
         self._job.check()
 
@@ -72,7 +81,7 @@ class IndexMarkdown(beam.PTransform):
             results = (plan, results) | "Settle keys" >> _SettleKeys()
         synced = results | "Sync" >> beam.ParDo(_Sync(), AsSingleton(plan))
         done = plan | "Commit" >> beam.Map(commit.commit_run, AsIter(synced))
-        if not job.rehearsal:
+        if not job.dry_run_in:
             done = done | "Publish" >> _Publish(job)
         changes = None
         if self._read_changes:
@@ -91,7 +100,7 @@ def _configured_job(job: Job, pipeline: beam.Pipeline) -> Job:
         job,
         source=Source(configured(job.source.location, pipeline), job.source.settings),
         output=configured(job.output, pipeline),
-        rehearsal=job.rehearsal and configured(job.rehearsal, pipeline),
+        dry_run_in=job.dry_run_in and configured(job.dry_run_in, pipeline),
     )
 
 

@@ -10,15 +10,16 @@ import msgspec
 
 from beam_markdown.documents.content import Content
 from beam_markdown.documents.options import load_settings
-from beam_markdown.documents.schema import Document
 from beam_markdown.documents.settings import Settings
 from beam_markdown.documents.splitter import Splitter
 from beam_markdown.errors import Failure, FileError
-from beam_markdown.job.reading import read_files, split_file
-from beam_markdown.job.update import decode_entries
-from beam_markdown.storage.location import Path, as_folder
-from beam_markdown.storage.source import Listing, Source
-from beam_markdown.transforms.common import ListFiles, check_runner, configured, count, untagged
+from beam_markdown.indexing.update import decode_entries
+from beam_markdown.mapping.fields import Document
+from beam_markdown.source.folder import Listing, Source
+from beam_markdown.source.reading import read_files, split_file
+from beam_markdown.stores.location import Path, as_folder
+from beam_markdown.transforms.common import check_runner, configured, count, untagged
+from beam_markdown.transforms.listing import ListFiles
 
 _LOGGER = logging.getLogger(__name__)
 _FAILURES = "failures"

@@ -8,19 +8,19 @@ import apache_beam as beam
 from apache_beam.pvalue import AsIter, AsSingleton, PBegin, TaggedOutput
 from msgspec.structs import replace
 
-from beam_markdown.documents.definitions import Definition, load_definition
-from beam_markdown.job import backlog
-from beam_markdown.job.delivery import (
+from beam_markdown.delivery import backlog
+from beam_markdown.delivery.delivery import (
     Delivery,
     Destination,
     TargetReport,
     close_delivery,
     open_delivery,
 )
-from beam_markdown.job.progress import BATCH_SENT, PROGRESS
-from beam_markdown.storage.location import Path, locate
+from beam_markdown.delivery.sender import Outcome, Sender
+from beam_markdown.indexing.progress import BATCH_SENT, PROGRESS
+from beam_markdown.mapping.definitions import Definition, load_definition
+from beam_markdown.stores.location import Path, locate
 from beam_markdown.targets.address import Address
-from beam_markdown.targets.sender import Outcome, Sender
 from beam_markdown.transforms.background import Background
 from beam_markdown.transforms.common import Spread, check_runner, configured, count, untagged
 from beam_markdown.transforms.embedding import Embedder, EmbedItems

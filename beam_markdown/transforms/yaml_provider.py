@@ -5,11 +5,11 @@ from typing import Any
 import apache_beam as beam
 from apache_beam.typehints.row_type import RowTypeConstraint
 
-from beam_markdown.documents.conversion import json_text
 from beam_markdown.documents.options import load_settings
-from beam_markdown.documents.schema import Field
 from beam_markdown.documents.splitter import Splitter
-from beam_markdown.storage.avro_schema import OTHER_FIELDS, document_field
+from beam_markdown.formats.avro_schema import OTHER_FIELDS, document_field
+from beam_markdown.mapping.conversion import json_text
+from beam_markdown.mapping.fields import Field
 from beam_markdown.transforms.index import IndexMarkdown
 from beam_markdown.transforms.sections import ReadSections
 from beam_markdown.transforms.sync import SyncTarget

@@ -111,7 +111,7 @@ def test_split_goes_on_past_a_bad_file(source):
 
 
 def test_a_missing_extra_is_named(output, monkeypatch):
-    monkeypatch.delitem(sys.modules, "beam_markdown.storage.s3", raising=False)
+    monkeypatch.delitem(sys.modules, "beam_markdown.stores.s3", raising=False)
     monkeypatch.setitem(sys.modules, "boto3", None)
     assert "needs the extra 's3'" in command("run", "s3://b/docs", output.url, status=2).err
 
@@ -141,7 +141,8 @@ def test_a_reader_that_stops_early_gets_no_traceback(source):
 def test_an_interrupt_that_lands_in_a_finalizer_is_not_lost():
     script = """
 import signal, sys, time, weakref
-from beam_markdown.cli import main, status
+from beam_markdown.cli import main
+from beam_markdown.cli import status
 
 def slow_command(arguments):
     weakref.finalize(set(), signal.raise_signal, signal.SIGINT)

@@ -15,7 +15,7 @@ from tests.support.runs import assert_true_to, records
 # Small shards give many storage steps. The line tells the parent that the first is near.
 _CHILD = """
 import sys
-from beam_markdown.job import plan
+from beam_markdown.indexing import plan
 from beam_markdown.cli.main import main
 plan.FILES_PER_SHARD = 2
 start_run = plan.start_run

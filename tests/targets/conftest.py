@@ -1,6 +1,6 @@
 import pytest
 
-from beam_markdown.targets import sender
+from beam_markdown.delivery import sender
 from tests.support.indexes import search_index
 
 

@@ -7,9 +7,9 @@ from types import SimpleNamespace
 import pytest
 
 from beam_markdown.cli.progress import _Progress
-from beam_markdown.job import plan
-from beam_markdown.job.progress import PROGRESS
-from beam_markdown.targets import sender
+from beam_markdown.delivery import sender
+from beam_markdown.indexing import plan
+from beam_markdown.indexing.progress import PROGRESS
 from tests.support.corpus import corpus
 from tests.support.definitions import as_flag, fields, index
 from tests.support.edits import edit_at_random

@@ -1,0 +1,1 @@
+"""Bringing a search index in step with OUTPUT."""

@@ -1,0 +1,1 @@
+"""Avro and JSON Lines."""

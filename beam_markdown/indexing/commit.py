@@ -1,0 +1,130 @@
+"""Guard, commit and publish a run."""
+
+import io
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+
+import msgspec
+from msgspec.structs import replace
+
+from beam_markdown.documents.schema import Change
+from beam_markdown.errors import Failure, RunError, UnfinishedRunError
+from beam_markdown.formats.layout import Layout
+from beam_markdown.indexing.plan import LISTED_PROBLEMS, Job, Plan
+from beam_markdown.indexing.rewrite import ShardResult
+from beam_markdown.indexing.shrinkage import check_shrinkage
+from beam_markdown.mapping.conversion import format_time
+from beam_markdown.output import publish, state
+from beam_markdown.output.folder import Output, seal, storage_faults
+from beam_markdown.output.publish import Transfer
+from beam_markdown.output.state import Commit
+from beam_markdown.output.summary import DocumentCounts, FileCounts, Summary
+
+_TRANSFERS_PER_TASK = 128
+
+
+def ready_to_commit(result: ShardResult, plan: Plan) -> ShardResult:
+    """Make a shard's new files durable, and drop from its result what grows with its files."""
+    if not plan.job.dry_run_in:
+        records = [part.records for part in result.parts]
+        with storage_faults(plan.job.output):
+            output = plan.committed()
+            for file in (*records, *(part.ledger for part in result.parts), result.changes):
+                if file and plan.has_staged(file):
+                    output.prepare(file, is_section=file in records)
+    return replace(result, before=[], failures=sorted(result.failures)[:LISTED_PROBLEMS])
+
+
+def commit_run(plan: Plan, shard_results: Iterable[ShardResult]) -> Commit:
+    results = sorted(shard_results, key=lambda result: result.shard)
+    layouts = {plan.layout.id: plan.layout}
+    for result in results:
+        layouts |= result.layouts
+    commit = Commit(
+        run=plan.run,
+        attempt=plan.attempt,
+        rules=plan.rules,
+        shard_count=plan.shard_count,
+        layout=plan.layout.id,
+        layouts=layouts,
+        parts=[part for result in results for part in result.parts],
+        changes={result.shard: result.changes for result in results if result.changes},
+        failed_folders=plan.tally.failed_folders,
+        summary=_summarize(plan, results),
+    )
+    with storage_faults(plan.job.output):
+        files, documents = commit.summary.files, commit.summary.documents
+        if refusal := check_shrinkage(
+            files=(files.removed, plan.known_files),
+            documents=(plan.known_documents - documents.total, plan.known_documents),
+            max_shrink=plan.job.max_shrink,
+        ):
+            if not plan.job.dry_run_in:
+                plan.stager().discard()
+                raise RunError(f"{refusal} To see what would go, add --dry-run.")
+            commit.summary.refusal = refusal
+        if plan.job.dry_run_in:
+            plan.job.dry_run_in.store.put(state.DRY_RUN_COMMIT, io.BytesIO(seal(commit)))
+            return commit
+        return plan.committed().commit(commit)
+
+
+def _summarize(plan: Plan, results: list[ShardResult]) -> Summary:
+    tally = plan.tally
+    counts = Counter(skipped=tally.skipped)
+    failures: list[Failure] = []
+    warnings = list(tally.warnings)
+    for result in results:
+        counts.update(result.counts, total=sum(part.documents for part in result.parts))
+        failures += result.failures
+        warnings += result.warnings
+    source = plan.job.source
+    return Summary(
+        run=plan.run,
+        dry_run=plan.job.dry_run_in is not None,
+        started=format_time(datetime.fromtimestamp(plan.started, UTC)),
+        seconds=round(time.time() - plan.started, 2),
+        source=source.location.url,
+        base_url=source.base_url,
+        format=plan.job.format,
+        settings=source.settings.to_dict(),
+        changed_settings=list(plan.previous_settings),
+        previous_settings=plan.previous_settings,
+        files=msgspec.convert(dict(counts), FileCounts),
+        documents=msgspec.convert(dict(counts), DocumentCounts),
+        failures=sorted(failures)[:LISTED_PROBLEMS],
+        warnings=sorted(warnings)[:LISTED_PROBLEMS],
+    )
+
+
+def plan_transfers(commit: Commit, job: Job) -> list[tuple[int, list[Transfer]]]:
+    with storage_faults(job.output, UnfinishedRunError):
+        transfers = publish.plan_transfers(Output(job.output), commit)
+    starts = range(0, len(transfers), _TRANSFERS_PER_TASK)
+    return [(commit.run, transfers[at : at + _TRANSFERS_PER_TASK]) for at in starts]
+
+
+def transfer(task: tuple[int, list[Transfer]], job: Job) -> int:
+    with storage_faults(job.output, UnfinishedRunError):
+        publish.transfer(Output(job.output), *task)
+    return len(task[1])
+
+
+def finish_run(commit: Commit, job: Job) -> Commit:
+    with storage_faults(job.output, UnfinishedRunError):
+        publish.finish(Output(job.output), commit)
+    return commit
+
+
+def change_files(commit: Commit, job: Job) -> list[tuple[str, Layout]]:
+    layout = commit.layouts[commit.layout]
+    files = commit.change_files()
+    return [(file.name if job.dry_run_in else name, layout) for name, file in files.items()]
+
+
+def read_changes(task: tuple[str, Layout], job: Job) -> Iterator[Change]:
+    name, layout = task
+    with (job.dry_run_in or job.output).store.open(name) as file:
+        yield from layout.codec.read_changes(file)

@@ -1,0 +1,200 @@
+"""Build a shard's next state and its changes, one source file at a time."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from typing import Self
+
+from msgspec import Struct
+
+from beam_markdown.documents.diff import FileDiff, Fingerprints
+from beam_markdown.documents.ownership import Verdict
+from beam_markdown.errors import Failure
+from beam_markdown.formats.codec import RecordChange
+from beam_markdown.formats.layout import Layout
+from beam_markdown.indexing.plan import LISTED_PROBLEMS, Plan
+from beam_markdown.mapping.fields import Document
+from beam_markdown.output.parts import Chunk, Holder, PartReader, Scratch
+from beam_markdown.output.state import FileRecord, Part, StoredFile, shard_of
+
+_DOCUMENTS_PER_CHUNK = 1000
+
+
+class ShardResult(Struct):
+    """`counts` has the names of the summary's file and document counts."""
+
+    shard: int
+    before: list[Part]
+    parts: list[Part]
+    layouts: dict[str, Layout]
+    changes: StoredFile | None
+    counts: dict[str, int]
+    failures: list[Failure]
+    warnings: list[Failure]
+
+
+class ShardRewrite:
+    """Call `keep`, `fail` or `replace` for each file that is there; `finish` removes the rest."""
+
+    def __init__(self, plan: Plan, shard: int, parts: list[Part]) -> None:
+        self._plan = plan
+        self._shard = shard
+        self._codec = plan.layout.codec
+        self._key = plan.layout.schema.key
+        self._fingerprints = Fingerprints(plan.layout.schema)
+        self._readers = [PartReader(plan.open, part, plan.layouts[part.layout]) for part in parts]
+        self.known = {
+            file.path: (file, reader)
+            for reader in self._readers
+            for file in reader.files
+            if not plan.is_resharding or shard_of(file.path, plan.shard_count) == shard
+        }
+        self._files: list[tuple[FileRecord, Holder]] = []
+        self._files_of_old_layouts: dict[Layout, list[tuple[FileRecord, Holder]]] = defaultdict(
+            list
+        )
+        self._records, self._change_records = Scratch(), Scratch()
+        self._changes: list[Chunk] = []
+        self._is_dirty = plan.is_resharding
+        self.counts: dict[str, int] = defaultdict(int)
+        self._failures = list(plan.tally.failed_folders if shard == 0 else ())
+        self.counts["failed"] = len(self._failures)
+        self.warnings: list[Failure] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        holders: list[Holder] = [*self._readers, self._records, self._change_records]
+        for holder in holders:
+            holder.close()
+
+    def keep(self, path: str, version: str) -> None:
+        """The file's bytes are those that were indexed, under the same rules."""
+        known = self.known.pop(path)
+        if known[0].version != version:
+            known[0].version = version
+            self._is_dirty = True
+        self._files.append(known)
+        self.counts["unchanged"] += 1
+
+    def fail(self, path: str, cause: str) -> None:
+        """The file keeps its documents, in their old schema, and is read again next run."""
+        self._failures.append(Failure(path, cause))
+        self.counts["failed"] += 1
+        self._is_dirty = True
+        if path not in self.known:
+            self._files.append((FileRecord(path, "", b"", [], cause), self._records))
+            return
+        old, reader = self.known.pop(path)
+        layout = Layout(self._plan.layout.format, reader.layout.schema)
+        holder: Holder = reader
+        chunks = old.chunks
+        if layout != reader.layout:
+            holder = self._records
+            chunks = [
+                self._records.append(b"".join(layout.codec.encode(batch)), len(batch))
+                for batch in _batches(reader.documents(old))
+            ]
+        is_current = layout == self._plan.layout or not chunks
+        files = self._files if is_current else self._files_of_old_layouts[layout]
+        files.append((FileRecord(path, "", old.digest, chunks, cause), holder))
+
+    def replace(
+        self,
+        path: str,
+        version: str,
+        digest: bytes,
+        documents: Iterable[Document],
+        verdict: Verdict | None = None,
+    ) -> None:
+        """If `documents` raises, nothing is recorded and the caller can `fail` the file."""
+        old = self.known[path][0] if path in self.known else None
+        diff = (
+            FileDiff(self._previous(path, verdict), self._fingerprints) if old or verdict else None
+        )
+        key = self._key
+        chunks, changes = [], []
+        actions: list[str] = []
+        for batch in _batches(documents):
+            records = self._codec.encode(batch)
+            chunks.append(self._records.append(b"".join(records), len(records)))
+            found: list[RecordChange] = [
+                (action, document[key], record)
+                for document, record in zip(batch, records)  # noqa: B905
+                if (action := diff.action(document[key], document) if diff else "add")
+            ]
+            if found:
+                changes.append(self._log(path, found))
+                actions += [change[0] for change in found]
+        self._changes += changes
+        counts = self.counts
+        for name in actions:
+            counts[name] += 1
+        deleted = diff and self._delete(path, diff.stale_keys())
+        if not old or not old.digest:
+            counts["new"] += 1
+        else:
+            counts["changed" if actions or deleted or old.digest != digest else "unchanged"] += 1
+        self.known.pop(path, None)
+        self._files.append((FileRecord(path, version, digest, chunks), self._records))
+        self._is_dirty = True
+
+    def _previous(self, path: str, verdict: Verdict | None) -> Iterator[tuple[str, bytes]]:
+        held: Iterable[tuple[str, bytes]] = ()
+        if path in self.known:
+            file, reader = self.known[path]
+            key = reader.layout.schema.key
+            held = ((doc[key], self._fingerprints.of(doc)) for doc in reader.documents(file))
+        if verdict is None:
+            return iter(held)
+        kept = (item for item in held if item[0] not in verdict.released)
+        return chain(kept, verdict.inherited.items())
+
+    def _log(self, path: str, changes: list[RecordChange]) -> Chunk:
+        data = self._codec.encode_changes(self._plan.run, path, changes)
+        return self._change_records.append(data, len(changes))
+
+    def _delete(self, path: str, keys: Iterator[str]) -> int:
+        before = self.counts["delete"]
+        while batch := list(islice(keys, _DOCUMENTS_PER_CHUNK)):
+            self._changes.append(self._log(path, [("delete", key, None) for key in batch]))
+            self.counts["delete"] += len(batch)
+        return self.counts["delete"] - before
+
+    def finish(self, verdicts: dict[str, Verdict]) -> ShardResult:
+        for path in self.known:
+            self._delete(path, (key for key, _ in self._previous(path, verdicts.get(path))))
+            self.counts["removed"] += 1
+        plan, stager = self._plan, self._plan.stager()
+        parts = before = [reader.part for reader in self._readers]
+        groups = {plan.layout: self._files, **self._files_of_old_layouts}
+        if self._is_dirty or self.known:
+            parts = [
+                stager.write_part(self._shard, layout, sorted(files, key=lambda f: f[0].path))
+                for layout, files in groups.items()
+                if files
+            ]
+        changes = None
+        if self._changes:
+            chunks: list[tuple[Holder, Chunk]] = [(self._change_records, c) for c in self._changes]
+            changes = stager.write_records(self._shard, plan.layout, chunks, are_changes=True)
+        layouts = {layout.id: layout for layout in self._files_of_old_layouts}
+        warnings = self.warnings[:LISTED_PROBLEMS]
+        return ShardResult(
+            self._shard,
+            before,
+            parts,
+            layouts,
+            changes,
+            dict(self.counts),
+            self._failures,
+            warnings,
+        )
+
+
+def _batches(documents: Iterable[Document]) -> Iterable[list[Document]]:
+    if isinstance(documents, list) and len(documents) <= _DOCUMENTS_PER_CHUNK:
+        return [documents] if documents else []
+    rest = iter(documents)
+    return iter(lambda: list(islice(rest, _DOCUMENTS_PER_CHUNK)), [])

@@ -1,0 +1,1 @@
+"""Azure's definitions, field mappings and type conversion."""

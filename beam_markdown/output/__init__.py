@@ -1,0 +1,1 @@
+"""OUTPUT's state and commits, and publishing, verifying and pruning them."""

@@ -1,0 +1,1 @@
+"""Listing, selecting and reading SOURCE."""

@@ -1,1 +1,0 @@
-"""Listing and reading SOURCE; the formats, state and commits of OUTPUT."""

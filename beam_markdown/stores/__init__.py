@@ -1,0 +1,1 @@
+"""A disk, S3, GCS and Azure Blob, behind one interface."""

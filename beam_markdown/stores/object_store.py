@@ -1,0 +1,85 @@
+"""What the three object stores share. Their clients retry transient faults with backoff."""
+
+import errno
+import re
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import IO
+
+from beam_markdown.stores.store import Entry, Folder, Listed, Store, any_name, spool
+
+_QUERY = re.compile(r"\?[^\s'\"]*=[^\s'\"]*")
+
+
+class ObjectStore(Store):
+    client_errors: tuple[type[Exception], ...]
+    page_size = 5000  # each store gives at most its own limit
+
+    def __init__(self, prefix: str) -> None:
+        self._prefix = prefix
+
+    @abstractmethod
+    def _list(self, prefix: str, delimiter: str | None) -> Iterator[Entry | Folder]:
+        """Page through the objects and folders, under their full keys."""
+
+    @abstractmethod
+    def _download(self, key: str, file: IO[bytes]) -> None: ...
+
+    @abstractmethod
+    def _status(self, error: Exception) -> int | None:
+        """The HTTP status behind one of the client's errors."""
+
+    @contextmanager
+    def _faults(self) -> Iterator[None]:
+        """Turn the client's errors into OSError, less any query string: it may be a signature."""
+        try:
+            yield
+        except self.client_errors as error:
+            status = self._status(error) or 0
+            code = {404: errno.ENOENT, 409: errno.EEXIST, 412: errno.EEXIST}.get(status, errno.EIO)
+            message = _QUERY.sub("", str(error).partition("\n")[0]) or type(error).__name__
+            raise OSError(code, message) from None
+
+    def scan(
+        self, folder: str, deep: bool = False, wanted: Callable[[str], bool] = any_name
+    ) -> Iterator[Listed]:
+        cut = len(self._prefix)
+        with self._faults():
+            for item in self._list(self._prefix + folder, None if deep else "/"):
+                name = item.name[cut:]
+                if isinstance(item, Folder):
+                    yield Folder(name)
+                elif name and not name.endswith("/") and wanted(name):  # not a folder's marker
+                    item.name = name
+                    yield item
+
+    def open(self, name: str) -> IO[bytes]:
+        file = spool()
+        with self._faults():
+            self._download(self._prefix + name, file)
+        file.seek(0)
+        return file
+
+    def create(self, name: str, data: bytes) -> bool:
+        try:
+            with self._faults():
+                self._create(self._prefix + name, data)
+        except FileExistsError:
+            return False
+        return True
+
+    @abstractmethod
+    def _create(self, key: str, data: bytes) -> None: ...
+
+    def delete(self, name: str) -> None:
+        if name.endswith("/"):
+            return  # an empty folder is nothing here
+        try:
+            with self._faults():
+                self._delete(self._prefix + name)
+        except FileNotFoundError:
+            return
+
+    @abstractmethod
+    def _delete(self, key: str) -> None: ...
