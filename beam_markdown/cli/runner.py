@@ -15,6 +15,7 @@ from beam_markdown.cli.arguments import describe_unknown
 from beam_markdown.cli.workers import WORKER_DIED, run_with_workers
 from beam_markdown.errors import RunError, SettingsError, UnfinishedRunError
 from beam_markdown.transforms.common import refuse_dask
+from beam_markdown.transforms.keywords import flags_in_errors
 
 # Runners wrap a step's error in their own, as text.
 _OUR_ERROR = re.compile(r"beam_markdown\.errors\.(\w+): (.*?)(?: \[while running .*)?$", re.M)
@@ -75,13 +76,17 @@ def _check_flags(parser: argparse.ArgumentParser, arguments: argparse.Namespace)
 
 @contextmanager
 def unwrapped_errors(debug: bool, has_committed: Callable[[], bool]) -> Iterator[None]:
-    """Raise a step's error as itself, and keep Beam from logging its traceback as well."""
+    """Raise a step's error as itself, and keep Beam from logging its traceback as well.
+
+    Transforms that are made in here name flags in their errors, not keywords.
+    """
     logging.basicConfig(level=logging.INFO if debug else logging.WARNING)
     handlers = [] if debug else list(logging.getLogger().handlers)
     for handler in handlers:
         handler.addFilter(_has_no_traceback)
     try:
-        yield
+        with flags_in_errors():
+            yield
     except errors.BeamMarkdownError as error:
         raise type(error)(str(error).partition(" [while running ")[0]) from error
     except Exception as error:

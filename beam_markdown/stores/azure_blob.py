@@ -42,8 +42,15 @@ class AzureBlobStore(ObjectStore):
         ):
             if isinstance(blob, BlobPrefix):
                 yield Folder(blob.name)
-            elif "hdi_isfolder" not in (blob.metadata or {}):  # a Data Lake directory
-                yield Entry(blob.name, blob.size, blob.etag)
+            elif entry := _as_entry(blob.name, blob):
+                yield entry
+
+    def _entry(self, name: str) -> Entry | None:
+        blob = self._container.get_blob_client(self._prefix + name).get_blob_properties()
+        return _as_entry(name, blob)
+
+    def _look_at_bucket(self) -> None:
+        self._container.get_container_properties()
 
     def read(self, name: str, size: int = 0) -> bytes:
         with self._faults():
@@ -68,6 +75,12 @@ class AzureBlobStore(ObjectStore):
 
     def _delete(self, key: str) -> None:
         self._container.delete_blob(key)
+
+
+def _as_entry(name: str, blob: Any) -> Entry | None:
+    if "hdi_isfolder" in (blob.metadata or {}):  # a Data Lake directory
+        return None
+    return Entry(name, blob.size, blob.etag.strip('"'))  # a header quotes it, and a listing not
 
 
 def _connect(

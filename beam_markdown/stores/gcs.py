@@ -48,8 +48,15 @@ class GcsStore(ObjectStore):
         for page in listing.pages:
             yield from map(Folder, page.prefixes)
             for blob in page:
-                version = f"{blob.generation} {blob.metageneration} {blob.md5_hash}"
-                yield Entry(blob.name, blob.size, version)
+                yield _as_entry(blob.name, blob)
+
+    def _entry(self, name: str) -> Entry:
+        blob = self._blob(name)
+        blob.reload()
+        return _as_entry(name, blob)
+
+    def _look_at_bucket(self) -> None:
+        self._bucket.reload()
 
     def read(self, name: str, size: int = 0) -> bytes:
         with self._faults():
@@ -81,3 +88,7 @@ class GcsStore(ObjectStore):
 
     def _delete(self, key: str) -> None:
         self._bucket.blob(key).delete()
+
+
+def _as_entry(name: str, blob: Any) -> Entry:
+    return Entry(name, blob.size, f"{blob.generation} {blob.metageneration} {blob.md5_hash}")

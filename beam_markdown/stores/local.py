@@ -57,20 +57,27 @@ class LocalStore(Store):
                     if wanted(name) or os.path.isdir(self._root + name):
                         yield Skipped(name, reason)
                 elif wanted(name):
-                    try:
-                        info = item.stat()
-                    except OSError as error:
-                        yield Entry(name, 0, "", f"cannot be read: {cause_of(error)}")
-                        continue
-                    # Unlike mtime, ctime cannot be set back.
-                    changed = info.st_ctime_ns
+                    entry, changed = _described(name, item.stat)
                     if changed > newest:
                         newest = changed
-                    version = f"{info.st_size} {info.st_mtime_ns} {changed} {info.st_ino}"
-                    problem = "" if stat.S_ISREG(info.st_mode) else "is not a regular file"
-                    yield Entry(name, info.st_size, version, problem)
+                    yield entry
         if wanted is not any_name:
             _outwait_clock_tick(newest)
+
+    def entry(self, name: str) -> Entry | None:
+        path = self._root + name
+        try:
+            mode = os.lstat(path).st_mode
+        except (FileNotFoundError, NotADirectoryError):
+            os.stat(self._root)
+            return None
+        if stat.S_ISDIR(mode) or (stat.S_ISLNK(mode) and self._reason_to_skip(name)):
+            return None
+        if os.path.realpath(folder := os.path.dirname(path)) != folder:
+            return None  # a listing follows no link to a folder
+        entry, changed = _described(name, lambda: os.stat(path))
+        _outwait_clock_tick(changed)
+        return entry
 
     def _open_folder(self, folder: str) -> AbstractContextManager[int | str]:
         if os.scandir not in os.supports_fd:
@@ -194,6 +201,17 @@ class LocalStore(Store):
     def _prepare(self, name: str) -> str:
         os.makedirs(os.path.dirname(self._root + name), exist_ok=True)
         return self._root + name
+
+
+def _described(name: str, look: Callable[[], os.stat_result]) -> tuple[Entry, int]:
+    """The entry, and when it last changed. Unlike mtime, that ctime cannot be set back."""
+    try:
+        info = look()
+    except OSError as error:
+        return Entry(name, 0, "", f"cannot be read: {cause_of(error)}"), 0
+    version = f"{info.st_size} {info.st_mtime_ns} {info.st_ctime_ns} {info.st_ino}"
+    problem = "" if stat.S_ISREG(info.st_mode) else "is not a regular file"
+    return Entry(name, info.st_size, version, problem), info.st_ctime_ns
 
 
 def _outwait_clock_tick(changed: int) -> None:

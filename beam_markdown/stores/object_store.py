@@ -4,11 +4,12 @@ import errno
 import re
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import IO
 
 from beam_markdown.stores.store import Entry, Folder, Listed, Store, any_name, spool
 
+_CODES = {403: errno.EACCES, 404: errno.ENOENT, 409: errno.EEXIST, 412: errno.EEXIST}
 _QUERY = re.compile(r"\?[^\s'\"]*=[^\s'\"]*")
 
 
@@ -37,7 +38,7 @@ class ObjectStore(Store):
             yield
         except self.client_errors as error:
             status = self._status(error) or 0
-            code = {404: errno.ENOENT, 409: errno.EEXIST, 412: errno.EEXIST}.get(status, errno.EIO)
+            code = _CODES.get(status, errno.EIO)
             message = _QUERY.sub("", str(error).partition("\n")[0]) or type(error).__name__
             raise OSError(code, message) from None
 
@@ -53,6 +54,24 @@ class ObjectStore(Store):
                 elif name and not name.endswith("/") and wanted(name):  # not a folder's marker
                     item.name = name
                     yield item
+
+    def entry(self, name: str) -> Entry | None:
+        if not name or name.endswith("/"):
+            return None
+        try:
+            with self._faults():
+                return self._entry(name)
+        except FileNotFoundError:
+            # A missing bucket gives the same 404, and must not pass for a deleted file.
+            with suppress(PermissionError), self._faults():
+                self._look_at_bucket()
+            return None
+
+    @abstractmethod
+    def _entry(self, name: str) -> Entry | None: ...
+
+    @abstractmethod
+    def _look_at_bucket(self) -> None: ...
 
     def open(self, name: str) -> IO[bytes]:
         file = spool()

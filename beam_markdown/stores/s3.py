@@ -54,9 +54,14 @@ class S3Store(ObjectStore):
             for folder in page.get("CommonPrefixes", ()):
                 yield Folder(folder["Prefix"])
             for item in page.get("Contents", ()):
-                # New metadata keeps the ETag, but not the time.
-                version = f"{item['ETag']} {item['LastModified'].timestamp()}"
-                yield Entry(item["Key"], item["Size"], version)
+                yield Entry(item["Key"], item["Size"], _version(item))
+
+    def _entry(self, name: str) -> Entry:
+        head = self._head(name)
+        return Entry(name, head["ContentLength"], _version(head))
+
+    def _look_at_bucket(self) -> None:
+        self._client.head_bucket(Bucket=self._bucket)
 
     def read(self, name: str, size: int = 0) -> bytes:
         with self._faults():
@@ -98,3 +103,8 @@ class S3Store(ObjectStore):
 
     def _delete(self, key: str) -> None:
         self._client.delete_object(Bucket=self._bucket, Key=key)
+
+
+def _version(item: Any) -> str:
+    """New metadata keeps the ETag, but not the time. Only some listings give parts of a second."""
+    return f"{item['ETag']} {item['LastModified'].replace(microsecond=0).timestamp()}"

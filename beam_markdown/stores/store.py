@@ -62,6 +62,13 @@ class Store(ABC):
         """What is in `folder`. If `deep`, a store may give a folder's files in place of it."""
 
     @abstractmethod
+    def entry(self, name: str) -> Entry | None:
+        """One file as `scan` gives it, or None if `scan` would give no Entry of that name.
+
+        That covers folders and skipped links. A missing root or bucket is a FileNotFoundError.
+        """
+
+    @abstractmethod
     def read(self, name: str, size: int = 0) -> bytes:
         """The whole file, whatever its size. `size` is what it had when listed, as a hint."""
 

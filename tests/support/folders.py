@@ -5,6 +5,7 @@ import uuid
 from contextlib import contextmanager
 from unittest import mock
 
+from beam_markdown.stores.location import locate
 from tests.support.loopback import GcsProxy, Proxy, http_server
 from tests.support.services import AZURE_ACCOUNT, AZURE_KEY, port_of
 
@@ -114,6 +115,12 @@ class AzureFolder(Folder):
         return sorted(
             name[4:] for name in self._container.list_blob_names(name_starts_with=f"top/{prefix}")
         )
+
+
+def store_of(folder):
+    """The product's own view of the folder."""
+    options = dict(flag[2:].split("=", 1) for flag in folder.flags)
+    return locate(folder.url, "SOURCE").with_options(options).store
 
 
 @contextmanager
