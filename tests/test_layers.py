@@ -4,7 +4,7 @@ from tests.support.runs import PROJECT
 
 LAYERS = [
     *("errors", "choices", "parsing", "mapping", "documents", "stores", "source", "formats"),
-    *("output", "indexing", "embedding", "targets", "delivery", "transforms", "cli"),
+    *("output", "indexing", "embedding", "targets", "delivery", "search", "transforms", "cli"),
 ]
 
 
