@@ -1,17 +1,25 @@
 """The command line. Flags default to None, so that an indexer's setting shows through."""
 
 import argparse
-from typing import get_args
+from typing import NoReturn, get_args
 
 from beam_markdown import choices
+from beam_markdown.cli.secrets import without_passwords
 from beam_markdown.cli.setting_flags import add_setting_flags
 from beam_markdown.cli.target_flags import add_target_flags
+from beam_markdown.errors import printable
 from beam_markdown.indexing.shrinkage import DEFAULT_MAX_SHRINK
 from beam_markdown.stores.options import STORAGE_OPTIONS
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        """Its messages quote arguments."""
+        super().error(printable(without_passwords(message)))
+
+
 def build_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog="beam-markdown",
         description="Split Markdown into header sections, and keep an index free of stale ones.",
         epilog="Start with: beam-markdown run ./docs ./out. Each command has its own --help.",
@@ -37,18 +45,27 @@ def build_parser() -> argparse.ArgumentParser:
             added.add_argument(
                 "source", metavar="SOURCE", help="a folder: local, gs://, s3:// or azfs://"
             )
-        if name != "split":
+        if name == "search":
+            added.add_argument("question", metavar="QUESTION", help="words or a question")
+            added.add_argument("--json", action="store_true", help="print a list of documents")
+        elif name != "split":
             added.add_argument("output", metavar="OUTPUT", help="the folder that runs write to")
         if name in ("run", "status", "verify"):
             added.add_argument("--json", action="store_true", help="print one JSON object")
-        if name in ("run", "verify"):
+        if name in ("run", "verify", "search"):
             add_target_flags(added)
+        if name in ("run", "verify"):
             _add_shrink_flag(added)
         return added
 
     add_setting_flags(command("split", "PATH...", "print the documents of files as JSON lines"))
     _add_run_flags(command("run", "SOURCE OUTPUT", "bring OUTPUT up to date with SOURCE"))
-    command("status", "OUTPUT", "show the settings, runs, counts and failed files")
+    search = command("search", "QUESTION --target URL", "print the best sections of a search index")
+    search.add_argument("--limit", type=int, default=5, metavar="N", help="how many (default 5)")
+    status = command("status", "OUTPUT", "show the settings, runs, counts and failed files")
+    status.add_argument(
+        "--check", action="store_true", help="exit 1 if a target is behind or a file is failing"
+    )
     verify = command("verify", "OUTPUT", "check OUTPUT, and a search index against it")
     verify.add_argument("--repair", action="store_true", help="mend what is found")
     verify.add_argument("--index", metavar="FILE", help="to create a missing Azure index from")
@@ -78,8 +95,9 @@ def _add_run_flags(run: argparse.ArgumentParser) -> None:
         "Beam's own options, such as --runner, pass through. Exit status: 0 all done; "
         "1 committed, but files or a target failed; 2 nothing changed."
     )
+    run.add_argument("--format", choices=get_args(choices.Format), help="default jsonl")
     run.add_argument(
-        "--format", choices=get_args(choices.Format), default="jsonl", help="default jsonl"
+        "--new-settings", action="store_true", help="go on without options that the last run had"
     )
     run.add_argument(
         "--dry-run", action="store_true", help="list what would be deleted; write nothing"
@@ -97,11 +115,12 @@ def describe_unknown(argument: str, arguments: argparse.Namespace) -> str:
     """Its name, and the flag that may have been meant. Never its value, which could be a secret."""
     from difflib import get_close_matches
 
-    name = argument.partition("=")[0]
+    name = without_passwords(argument).partition("=")[0]
     names = vars(arguments).keys() - {
         "version",
         "command",
         "paths",
+        "question",
         "source",
         "output",
         "beam_flags",

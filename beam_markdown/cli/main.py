@@ -7,8 +7,10 @@ from importlib import import_module
 
 from beam_markdown.cli.arguments import build_parser, describe_unknown
 from beam_markdown.cli.interrupts import repeating_lost_interrupts
+from beam_markdown.cli.secrets import refuse_misplaced_passwords
 from beam_markdown.cli.terminal import print_message, print_result
 from beam_markdown.errors import BeamMarkdownError, UnfinishedRunError
+from beam_markdown.indexing.progress import MAY_HAVE_COMMITTED
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -28,6 +30,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 2
     arguments.beam_flags = arguments_left
     try:
+        refuse_misplaced_passwords(arguments)
         with repeating_lost_interrupts():
             # Each command imports only what it needs, so that all but `run` start at once.
             status: int = import_module(f"beam_markdown.cli.{arguments.command}").main(arguments)
@@ -39,7 +42,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         if isinstance(error, UnfinishedRunError):
             print_message("The run is committed, and the next one will finish it.")
             return 1
-        if arguments.command == "run":
+        if arguments.command == "run" and MAY_HAVE_COMMITTED not in str(error):
             print_message("Nothing was changed.")
         return 2
     except BrokenPipeError:

@@ -16,6 +16,7 @@ _LOGGERS = (PROGRESS, logging.getLogger("apache_beam.runners.portability.local_j
 _FIND_SHARD, _FIND_BATCH = (
     re.compile(message.replace("%d", r"(\d+)")).search for message in (SHARD_DONE, BATCH_SENT)
 )
+_FIND_EMBEDDED = re.compile(r'(?:^|(?<=message: "))Embedded [^"\n]*').search
 _CLEAR_LINE = b"\r\x1b[K"
 
 
@@ -24,20 +25,25 @@ class _Progress(logging.Handler):
         super().__init__()
         self._began = time.monotonic()
         self._done = self._total = self._sent = 0
+        self._step = ""
 
     def emit(self, record: logging.LogRecord) -> None:
-        if counts := _FIND_SHARD(record.getMessage()):
+        if line := getattr(record, "line", None):
+            self._step = line
+        elif embedded := _FIND_EMBEDDED(record.getMessage()):
+            self._step = embedded[0]
+        elif counts := _FIND_SHARD(record.getMessage()):
             self._done += int(counts[1])
             self._total = int(counts[2])
         elif counts := _FIND_BATCH(record.getMessage()):
             self._sent += int(counts[1])
+            self._step = f"Committed; {self._sent:,} items sent to the target"
 
     def line(self) -> str:
-        step = "Working"
-        if self._sent:
-            step = f"Committed; {self._sent:,} items sent to the target"
-        elif self._done:
-            step = f"{self._done:,} of {self._total:,} files ({self._done / self._total:.0%})"
+        step = self._step or "Working"
+        if self._done and not self._step:
+            share = self._done / max(self._total, self._done)
+            step = f"{self._done:,} of {self._total:,} files ({share:.0%})"
             step += ", committing" * (self._done >= self._total)
         return f"{step}, {time.monotonic() - self._began:.0f} s"
 

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from beam_markdown.cli.followup import FollowupReport
 from beam_markdown.cli.terminal import print_message, print_result
+from beam_markdown.indexing.settings_guard import flag_of
 from beam_markdown.output.state import SECTIONS, changes_folder
 from beam_markdown.output.summary import Summary
 from beam_markdown.stores.location import as_folder
@@ -20,10 +21,9 @@ class Report(Struct):
 
 
 def list_problems(summary: Summary) -> None:
-    if summary.previous_settings:  # a forgotten flag would otherwise go unnoticed
+    if summary.previous_settings:
         before = ", ".join(_as_it_was(*setting) for setting in summary.previous_settings.items())
         print_message(f"note: settings differ from the last run's: {before}.")
-        print_message("Settings are not remembered. If you forgot a flag, run again with it.")
     for warning in summary.warnings[:_SHOWN]:
         print_message(f"warning: {warning}")
     if len(summary.warnings) > _SHOWN:
@@ -39,7 +39,7 @@ def list_problems(summary: Summary) -> None:
 
 
 def _as_it_was(name: str, value: Any) -> str:
-    flag = "--map" if name == "mappings" else f"--{name.replace('_', '-')}"
+    flag = flag_of(name)
     if value is None or value is False or value in ("", []):
         return f"{flag} was not given"
     if value is True:

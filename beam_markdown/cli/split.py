@@ -19,17 +19,18 @@ from beam_markdown.errors import Failure, FileError, RunError, cause_of
 from beam_markdown.formats.jsonl import json_line
 from beam_markdown.mapping.fields import Document
 from beam_markdown.source.folder import Source, too_large
-from beam_markdown.source.reading import read_files, split_file
+from beam_markdown.source.reading import make_splitter, read_files, split_file
 from beam_markdown.stores.local import LocalStore
 from beam_markdown.stores.location import as_folder, locate
 from beam_markdown.stores.store import spool
 
-_File = tuple[str, Content | FileError]
+_File = tuple[Splitter, str, Content | FileError]
 
 
 def main(arguments: Namespace) -> int:
     settings = load_settings(**settings_options(arguments))
     splitter = Splitter(settings)
+    key = splitter.schema.key
     for path in arguments.paths:
         if locate(path, "PATH").is_local and not os.path.exists(locate(path, "PATH").url):
             raise RunError(f"{path} does not exist.")
@@ -37,17 +38,17 @@ def main(arguments: Namespace) -> int:
     if splitter.keys_come_from_data and not (
         len(arguments.paths) == 1 and _is_file(arguments.paths[0])
     ):
-        claims = _claims(_files(arguments, settings, splitter, quiet=True), splitter)
+        claims = _claims(_files(arguments, settings, quiet=True), key)
         verdicts = decide(find_contests(claims), settings.on_duplicate_key == "last")
     status = 0
     no_verdict = Verdict()
-    for path, content in _files(arguments, settings, splitter, quiet=False):
+    for splitter, path, content in _files(arguments, settings, quiet=False):
         verdict = verdicts.get(path, no_verdict)
         failure = split_file(
             splitter,
             path,
             FileError(verdict.failure) if verdict.failure else content,
-            lambda documents: _print(documents, splitter.schema.key, verdict.dropped),  # noqa: B023
+            lambda documents: _print(documents, key, verdict.dropped),  # noqa: B023
             lambda warning: print_message(f"warning: {warning}"),
         )
         if failure:
@@ -69,9 +70,8 @@ def _print(documents: Iterable[Document], key: str, dropped: set[str]) -> None:
         shutil.copyfileobj(held, sys.stdout.buffer)
 
 
-def _claims(files: Iterable[_File], splitter: Splitter) -> Iterator[Claim]:
-    key = splitter.schema.key
-    for path, content in files:
+def _claims(files: Iterable[_File], key: str) -> Iterator[Claim]:
+    for splitter, path, content in files:
         keys = split_file(
             splitter, path, content, lambda docs: [d[key] for d in docs], lambda _: None
         )
@@ -84,34 +84,37 @@ def _is_file(path: str) -> bool:
     return location.is_local and not os.path.isdir(location.url)
 
 
-def _files(
-    arguments: Namespace, settings: Settings, splitter: Splitter, *, quiet: bool
-) -> Iterator[_File]:
+def _files(arguments: Namespace, settings: Settings, *, quiet: bool) -> Iterator[_File]:
     for path in arguments.paths:
         if _is_file(path):
-            yield _named_file(locate(path, "PATH").url, settings, splitter.needs_properties)
+            yield _named_file(locate(path, "PATH").url, settings)
             continue
         source = Source(Source.at(path, settings).location.with_options(vars(arguments)), settings)
+        splitter = make_splitter(settings, source.base_url)
         entries = []
         for listing in source.walk_all():
             entries += listing.entries
             for skipped in () if quiet else listing.skipped:
                 print_message(f"warning: {skipped}")
-            yield from ((folder, FileError(cause)) for folder, cause in listing.failed_folders)
+            for folder, cause in listing.failed_folders:
+                yield splitter, folder, FileError(cause)
         if not entries:
             raise RunError(f"{source.nothing_found()} Check --include, --exclude and --hidden.")
-        yield from read_files(source, splitter, sorted(entries, key=attrgetter("name")))
+        for file in read_files(source, splitter, sorted(entries, key=attrgetter("name"))):
+            yield splitter, *file
 
 
-def _named_file(path: str, settings: Settings, with_properties: bool) -> _File:
+def _named_file(path: str, settings: Settings) -> _File:
     """A file that the user names is read whatever its name, and may be a link or a pipe."""
     folder, name = os.path.split(path)
-    url = as_folder(settings.base_url or folder) + name
+    base_url = as_folder(settings.base_url or folder)
+    splitter, url = make_splitter(settings, base_url), base_url + name
     try:
         with open(path, "rb") as file:
             data = file.read(settings.max_file_bytes + 1)
-        properties = LocalStore(folder).properties(name) if with_properties else None
+        properties = LocalStore(folder).properties(name) if splitter.needs_properties else None
     except OSError as error:
-        return url, FileError(f"cannot be read: {cause_of(error)}")
-    is_within = len(data) <= settings.max_file_bytes
-    return url, Content(data, properties) if is_within else too_large(settings.max_file_bytes)
+        return splitter, url, FileError(f"cannot be read: {cause_of(error)}")
+    if len(data) > settings.max_file_bytes:
+        return splitter, url, too_large(settings.max_file_bytes)
+    return splitter, url, Content(data, properties)

@@ -4,15 +4,17 @@ import io
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 
 import msgspec
 from msgspec.structs import replace
 
 from beam_markdown.documents.schema import Change
-from beam_markdown.errors import Failure, RunError, UnfinishedRunError
+from beam_markdown.errors import BeamMarkdownError, Failure, RunError, UnfinishedRunError, cause_of
 from beam_markdown.formats.layout import Layout
 from beam_markdown.indexing.plan import LISTED_PROBLEMS, Job, Plan
+from beam_markdown.indexing.progress import MAY_HAVE_COMMITTED
 from beam_markdown.indexing.rewrite import ShardResult
 from beam_markdown.indexing.shrinkage import check_shrinkage
 from beam_markdown.mapping.conversion import format_time
@@ -21,6 +23,7 @@ from beam_markdown.output.folder import Output, seal, storage_faults
 from beam_markdown.output.publish import Transfer
 from beam_markdown.output.state import Commit
 from beam_markdown.output.summary import DocumentCounts, FileCounts, Summary
+from beam_markdown.stores.location import Location
 
 _TRANSFERS_PER_TASK = 128
 
@@ -68,7 +71,34 @@ def commit_run(plan: Plan, shard_results: Iterable[ShardResult]) -> Commit:
         if plan.job.dry_run_in:
             plan.job.dry_run_in.store.put(state.DRY_RUN_COMMIT, io.BytesIO(seal(commit)))
             return commit
-        return plan.committed().commit(commit)
+        return _claim(commit, plan)
+
+
+def _claim(commit: Commit, plan: Plan) -> Commit:
+    """A write can take effect although its answer is an error, so look before saying it failed."""
+    output = plan.committed()
+    try:
+        return output.commit(commit)
+    except OSError as error:
+        try:
+            standing = output.commit_by(plan.attempt, plan.run)
+        except OSError:
+            raise RunError(
+                f"cannot use OUTPUT {output.url}: {cause_of(error)}. {MAY_HAVE_COMMITTED}"
+            ) from error
+        if not standing:
+            raise
+        return standing
+
+
+@contextmanager
+def after_commit(output: Location) -> Iterator[None]:
+    """Whatever fails in here, the run stands."""
+    try:
+        with storage_faults(output):
+            yield
+    except BeamMarkdownError as error:
+        raise UnfinishedRunError(str(error)) from error
 
 
 def _summarize(plan: Plan, results: list[ShardResult]) -> Summary:
@@ -92,6 +122,7 @@ def _summarize(plan: Plan, results: list[ShardResult]) -> Summary:
         settings=source.settings.to_dict(),
         changed_settings=list(plan.previous_settings),
         previous_settings=plan.previous_settings,
+        options=None if plan.job.options is None else list(plan.job.options),
         files=msgspec.convert(dict(counts), FileCounts),
         documents=msgspec.convert(dict(counts), DocumentCounts),
         failures=sorted(failures)[:LISTED_PROBLEMS],
@@ -100,20 +131,20 @@ def _summarize(plan: Plan, results: list[ShardResult]) -> Summary:
 
 
 def plan_transfers(commit: Commit, job: Job) -> list[tuple[int, list[Transfer]]]:
-    with storage_faults(job.output, UnfinishedRunError):
+    with after_commit(job.output):
         transfers = publish.plan_transfers(Output(job.output), commit)
     starts = range(0, len(transfers), _TRANSFERS_PER_TASK)
     return [(commit.run, transfers[at : at + _TRANSFERS_PER_TASK]) for at in starts]
 
 
 def transfer(task: tuple[int, list[Transfer]], job: Job) -> int:
-    with storage_faults(job.output, UnfinishedRunError):
+    with after_commit(job.output):
         publish.transfer(Output(job.output), *task)
     return len(task[1])
 
 
 def finish_run(commit: Commit, job: Job) -> Commit:
-    with storage_faults(job.output, UnfinishedRunError):
+    with after_commit(job.output):
         publish.finish(Output(job.output), commit)
     return commit
 

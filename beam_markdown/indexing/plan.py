@@ -3,7 +3,7 @@
 import time
 import uuid
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from importlib.metadata import version
 from typing import IO, Any, get_args
 
@@ -12,17 +12,18 @@ from msgspec import Struct
 
 from beam_markdown.choices import Format
 from beam_markdown.documents.diff import digest
+from beam_markdown.documents.options import load_settings
 from beam_markdown.documents.splitter import RULES_VERSION, Splitter
 from beam_markdown.errors import Failure, RunError, SettingsError
 from beam_markdown.formats.layout import Layout
+from beam_markdown.indexing.settings_guard import previous_settings, refuse_forgotten_options
 from beam_markdown.indexing.shrinkage import check_share
 from beam_markdown.output import publish, state
 from beam_markdown.output.folder import Output, storage_faults
 from beam_markdown.output.parts import Stager
 from beam_markdown.output.state import Commit, Part, StoredFile, shard_of
-from beam_markdown.output.summary import Summary
 from beam_markdown.source.folder import Listing, Source
-from beam_markdown.stores.location import Location
+from beam_markdown.stores.location import Location, Path, locate
 from beam_markdown.stores.store import Entry
 
 # A shard is the unit of work and of rewriting. These bound its average.
@@ -34,13 +35,47 @@ _SELECTING = ("include", "exclude", "hidden", "max_failed_items", "base_url")
 
 
 class Job(Struct, frozen=True):
-    """What the user asked for. A dry run writes below `dry_run_in` alone."""
+    """What the user asked for. A dry run writes below `dry_run_in` alone.
+
+    `options` names those that were given, which must cover the last run's unless `new_settings`.
+    `attempt` marks the run's files and its commit. Without one, the run draws its own.
+    """
 
     source: Source
     output: Location
     format: Format
     max_shrink: float
     dry_run_in: Location | None
+    options: tuple[str, ...] | None = None
+    new_settings: bool = True
+    attempt: str | None = None
+
+    @classmethod
+    def from_options(
+        cls,
+        source: Path,
+        output: Path,
+        *,
+        format: Format | None,
+        max_shrink: float,
+        new_settings: bool,
+        options: Mapping[str, Any],
+    ) -> "Job":
+        """`options` are those of `load_settings`. One that is None was not given."""
+        settings = load_settings(**options)
+        Splitter(settings)  # to report a bad mapping now
+        given = [name for name, value in {**options, "format": format}.items() if value is not None]
+        job = cls(
+            Source.at(source, settings),
+            locate(output, "OUTPUT"),
+            format or "jsonl",
+            max_shrink,
+            dry_run_in=None,
+            options=tuple(sorted(given)),
+            new_settings=new_settings,
+        )
+        job.check()
+        return job
 
     def check(self) -> None:
         if self.format not in get_args(Format):
@@ -52,6 +87,10 @@ class Job(Struct, frozen=True):
                 f"OUTPUT {self.output.url} and SOURCE {listed.url} lie one inside the other, so a "
                 "run could read what it writes. Put them side by side, as in `run . ../out`."
             )
+
+
+def new_attempt() -> str:
+    return uuid.uuid4().hex[:12]
 
 
 class Start(Struct):
@@ -118,7 +157,7 @@ def start_run(job: Job) -> Start:
         base = output.latest()
         if base:
             output = Output(job.output, based_on=base.run)
-            _check_base_url(job, base)
+            _check_settings(job, base)
             publish.refuse_foreign_sections(output)
             present = output.store.sizes(state.DATA)
             for file in base.data_files():
@@ -128,11 +167,14 @@ def start_run(job: Job) -> Start:
                 publish.complete(output, base)
         else:
             output.require_unused()
-    return Start(uuid.uuid4().hex[:12], began, base)
+    return Start(job.attempt or new_attempt(), began, base)
 
 
-def _check_base_url(job: Job, base: Commit) -> None:
+def _check_settings(job: Job, base: Commit) -> None:
     recorded, now = base.summary.base_url, job.source.base_url
+    if not job.new_settings:
+        settings = job.source.settings
+        refuse_forgotten_options(base.summary, settings, job.format, now, job.options or ())
     if recorded != now and job.max_shrink < 1:
         raise RunError(
             f"OUTPUT was built from {recorded}, not {now}, so every key would change. If the "
@@ -171,7 +213,9 @@ def plan_run(start: Start, job: Job, tallies: Iterable[Tally]) -> Plan:
         started=start.time,
         rules=rules,
         rules_changed=not base or base.rules != rules,
-        previous_settings=_previous_settings(job, base.summary) if base else {},
+        previous_settings=previous_settings(base.summary, job.source.settings, job.format)
+        if base
+        else {},
         shard_count=shard_count,
         is_resharding=bool(base and base.shard_count != shard_count),
         layout=layout,
@@ -182,19 +226,14 @@ def plan_run(start: Start, job: Job, tallies: Iterable[Tally]) -> Plan:
     )
 
 
-def _previous_settings(job: Job, before: Summary) -> dict[str, Any]:
-    """Those that differ now."""
-    then = before.settings | {"format": before.format}
-    now = job.source.settings.to_dict() | {"format": job.format}
-    return {name: then[name] for name, value in now.items() if then.get(name, value) != value}
-
-
 def _rules(job: Job) -> str:
     """A digest of all that turns bytes into documents. If it changes, every file is read."""
     settings = job.source.settings
     deciding = settings.to_dict()
     for name in _SELECTING:
         del deciding[name]
+    if deciding.get("link"):  # it takes the path below the base URL
+        deciding["base_url"] = job.source.base_url
     libraries = ["markdown-it-py"]
     if settings.max_chars or settings.max_tokens:
         libraries.append("semantic-text-splitter")

@@ -107,8 +107,8 @@ class ShardRewrite:
         digest: bytes,
         documents: Iterable[Document],
         verdict: Verdict | None = None,
-    ) -> None:
-        """If `documents` raises, nothing is recorded and the caller can `fail` the file."""
+    ) -> bool:
+        """Says whether there were any. If `documents` raises, the caller can `fail` the file."""
         old = self.known[path][0] if path in self.known else None
         diff = (
             FileDiff(self._previous(path, verdict), self._fingerprints) if old or verdict else None
@@ -139,6 +139,7 @@ class ShardRewrite:
         self.known.pop(path, None)
         self._files.append((FileRecord(path, version, digest, chunks), self._records))
         self._is_dirty = True
+        return bool(chunks)
 
     def _previous(self, path: str, verdict: Verdict | None) -> Iterator[tuple[str, bytes]]:
         held: Iterable[tuple[str, bytes]] = ()

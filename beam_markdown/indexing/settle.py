@@ -86,7 +86,7 @@ def settle_shard(result: ShardResult, verdicts: dict[str, Verdict], plan: Plan) 
         ShardRewrite(plan, result.shard, result.before) as rewrite,
     ):
         rewrite.warnings = result.warnings
-        rewrite.counts["read"] = result.counts.get("read", 0)
+        rewrite.counts.update({name: result.counts.get(name, 0) for name in ("read", "empty")})
         for file, reader in _files(result.parts, result, plan):
             verdict = verdicts.get(file.path, Verdict())
             if cause := file.error or verdict.failure:

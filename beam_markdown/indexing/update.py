@@ -1,18 +1,19 @@
 """Bring one shard up to date: compare its listing with its state, and read what differs."""
 
 from collections.abc import Iterable
+from functools import partial
 from operator import attrgetter
 
 import msgspec
 
 from beam_markdown.documents.diff import digest
-from beam_markdown.documents.splitter import Splitter
 from beam_markdown.errors import Failure, FileError
 from beam_markdown.indexing.plan import Plan
 from beam_markdown.indexing.progress import PROGRESS, SHARD_DONE
 from beam_markdown.indexing.rewrite import ShardResult, ShardRewrite
 from beam_markdown.output.folder import storage_faults
 from beam_markdown.output.state import Part
+from beam_markdown.source.reading import make_splitter, read_files, split_file
 from beam_markdown.stores.store import Entry
 
 decode_entries = msgspec.msgpack.Decoder(list[Entry]).decode
@@ -53,30 +54,23 @@ def _keep_unchanged(rewrite: ShardRewrite, entries: list[Entry], plan: Plan) -> 
 
 def _read_again(rewrite: ShardRewrite, entries: list[Entry], plan: Plan) -> None:
     source = plan.job.source
-    base_url, splitter = source.base_url, Splitter(source.settings)
+    splitter = make_splitter(source.settings, source.base_url)
     bytes_decide = not plan.rules_changed and not splitter.needs_properties
-    path = ""
-
-    def warn(warning: str) -> None:
-        rewrite.warnings.append(Failure(path, warning))
-
-    for entry, content in zip(
-        entries, source.read(entries, splitter.needs_properties), strict=True
-    ):
-        path = base_url + entry.name
-        if isinstance(content, FileError):
-            rewrite.fail(path, str(content))
-            continue
-        rewrite.counts["read"] += 1
-        now = digest(content.as_bytes())
-        known = rewrite.known.get(path)
-        if known and bytes_decide and known[0].version and known[0].digest == now:
-            rewrite.keep(path, entry.version)
-            continue
-        try:
-            rewrite.replace(path, entry.version, now, splitter.documents(path, content, warn))
-        except FileError as error:
-            rewrite.fail(path, str(error))
+    for entry, (path, content) in zip(entries, read_files(source, splitter, entries), strict=True):
+        now = b""
+        if not isinstance(content, FileError):
+            rewrite.counts["read"] += 1
+            now = digest(content.as_bytes())
+            known = rewrite.known.get(path)
+            if known and bytes_decide and known[0].version and known[0].digest == now:
+                rewrite.keep(path, entry.version)
+                continue
+        record = partial(rewrite.replace, path, entry.version, now)
+        outcome = split_file(splitter, path, content, record, rewrite.warnings.append)
+        if isinstance(outcome, Failure):
+            rewrite.fail(*outcome)
+        elif not outcome:
+            rewrite.counts["empty"] += 1
 
 
 def _keep_unlisted(rewrite: ShardRewrite, plan: Plan) -> None:

@@ -126,11 +126,17 @@ class Output:
         # The first test matters once `prune` has removed the commit of that number.
         if self.latest_run() < commit.run and self.store.create(name, seal(commit)):
             return commit
-        if name in self.store.sizes(state.COMMITS):
-            standing = self.read_sealed(name, Commit)
-            if standing.attempt == commit.attempt:
-                return standing
+        if standing := self.commit_by(commit.attempt, commit.run):
+            return standing
         raise self._overtaken()
+
+    def commit_by(self, attempt: str, run: int) -> Commit | None:
+        """The commit of that run, if there is one and that attempt made it."""
+        name = run_file(state.COMMITS, run)
+        if name not in self.store.sizes(state.COMMITS):
+            return None
+        standing = self.read_sealed(name, Commit)
+        return standing if standing.attempt == attempt else None
 
     def read_sealed(self, name: str, kind: type[_T]) -> _T:
         try:

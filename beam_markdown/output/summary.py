@@ -16,6 +16,7 @@ class FileCounts(Struct):
     failed: int = 0
     skipped: int = 0
     read: int = 0
+    empty: int = 0  # of those that were read, how many gave no documents
 
 
 class DocumentCounts(Struct):
@@ -43,6 +44,7 @@ class Summary(Struct, kw_only=True):
     warnings: list[Failure]
     changed_settings: list[str] = []  # those that differ from the run before
     previous_settings: dict[str, Any] = {}  # what those were
+    options: list[str] | None = None  # the names of those that were given, if that is known
     refusal: str | None = None  # of a dry run: why the real one would stop
 
     def to_dict(self) -> dict[str, Any]:
@@ -59,6 +61,7 @@ class Summary(Struct, kw_only=True):
             f"  files:     {files.new:,} new, {files.changed:,} changed, "
             f"{files.unchanged:,} unchanged, {files.removed:,} removed, {files.failed:,} failed"
             + (f", {files.skipped:,} skipped" if files.skipped else "")
+            + (f"; {files.empty:,} gave no documents" if files.empty else "")
             + f"\n  documents: {documents.add:,} added, {documents.update:,} updated, "
             f"{documents.move:,} moved, {documents.delete:,} deleted; {documents.total:,} in all"
         )

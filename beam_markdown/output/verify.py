@@ -11,7 +11,7 @@ from beam_markdown.output.folder import Output, checksum
 from beam_markdown.output.parts import read_parts
 from beam_markdown.output.pruning import pruned_through
 from beam_markdown.output.state import Commit, StoredFile, run_file, shard_of
-from beam_markdown.output.summary import Summary
+from beam_markdown.output.summary import FileCounts, Summary
 
 
 def verify_output(output: Output, commit: Commit) -> Iterator[str]:
@@ -81,4 +81,7 @@ def _says_the_same(stored: bytes, summary: Summary) -> bool:
         values = msgspec.json.decode(stored, type=dict[str, Any])
     except msgspec.DecodeError:
         return False
-    return "documents" in values and values.items() <= summary.to_dict().items()
+    now = summary.to_dict()
+    if isinstance(values.get("files"), dict):
+        values["files"] = msgspec.to_builtins(FileCounts()) | values["files"]
+    return "documents" in values and values.items() <= now.items()

@@ -1,9 +1,12 @@
-"""Documents straight from files, with no state: for `ReadSections` and the `split` command."""
+"""Documents straight from files, with no state: the one way in which every caller reads them."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
+from msgspec.structs import replace
+
 from beam_markdown.documents.content import Content
+from beam_markdown.documents.settings import Settings
 from beam_markdown.documents.splitter import Splitter
 from beam_markdown.errors import Failure, FileError
 from beam_markdown.mapping.fields import Document
@@ -11,6 +14,11 @@ from beam_markdown.source.folder import Source
 from beam_markdown.stores.store import Entry
 
 _T = TypeVar("_T")
+
+
+def make_splitter(settings: Settings, base_url: str) -> Splitter:
+    """`base_url` is the one in effect, which by default is the source folder."""
+    return Splitter(replace(settings, base_url=base_url))
 
 
 def split_file(

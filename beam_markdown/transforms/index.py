@@ -1,14 +1,13 @@
 """The whole job."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Unpack
 
 import apache_beam as beam
 import msgspec
 from apache_beam.pvalue import AsIter, AsSingleton
 
 from beam_markdown.choices import Format
-from beam_markdown.documents.options import load_settings
 from beam_markdown.documents.splitter import Splitter
 from beam_markdown.errors import Failure
 from beam_markdown.indexing import commit, settle
@@ -30,6 +29,7 @@ from beam_markdown.source.folder import Listing, Source
 from beam_markdown.stores.location import Path, locate
 from beam_markdown.transforms.background import Background
 from beam_markdown.transforms.common import Spread, check_runner, configured, count
+from beam_markdown.transforms.keywords import ReadOptions, Wording, check_keywords
 from beam_markdown.transforms.listing import ListFiles
 
 
@@ -41,35 +41,13 @@ class Indexed(NamedTuple):
     summary: Any
 
 
-class IndexMarkdown(beam.PTransform):
-    """Bring `output` up to date with the folder `source`. Out: `Indexed`.
+class RunJob(beam.PTransform):
+    """One run of a `Job`. Out: `Indexed`."""
 
-    Takes the options of `load_settings`. The guards and the commit are steps of the pipeline: a
-    refused run fails it, and retried or duplicated bundles commit once. With `dry_run_in`, files
-    are staged in that folder and `output` is only read. `read_changes=False` saves reading the
-    changes back, and leaves `Indexed.changes` None.
-    """
-
-    def __init__(
-        self,
-        source: Path,
-        output: Path,
-        *,
-        format: Format = "jsonl",
-        max_shrink: float = DEFAULT_MAX_SHRINK,
-        dry_run_in: Path | None = None,
-        read_changes: bool = True,
-        **options: Any,
-    ) -> None:
+    def __init__(self, job: Job, *, read_changes: bool) -> None:
         super().__init__()
-        settings = load_settings(**options)
-        self._keys_come_from_data = Splitter(settings).keys_come_from_data
+        self._job = job
         self._read_changes = read_changes
-        dry_run_in = None if dry_run_in is None else locate(dry_run_in, "dry_run_in")
-        self._job = Job(
-            Source.at(source, settings), locate(output, "OUTPUT"), format, max_shrink, dry_run_in
-        )
-        self._job.check()
 
     def expand(self, begin: Any) -> Any:
         pipeline = begin.pipeline
@@ -77,7 +55,7 @@ class IndexMarkdown(beam.PTransform):
         job = _configured_job(self._job, pipeline)
         start = pipeline | "Start" >> beam.Impulse() | "Open" >> beam.Map(lambda _: start_run(job))
         plan, results = start | "Update" >> _UpdateShards(job)
-        if self._keys_come_from_data:
+        if Splitter(job.source.settings).keys_come_from_data:
             results = (plan, results) | "Settle keys" >> _SettleKeys()
         synced = results | "Sync" >> beam.ParDo(_Sync(), AsSingleton(plan))
         done = plan | "Commit" >> beam.Map(commit.commit_run, AsIter(synced))
@@ -93,6 +71,47 @@ class IndexMarkdown(beam.PTransform):
             )
         failures = results | "Failures" >> beam.FlatMap(_failures)
         return Indexed(changes, failures, done | "Summary" >> beam.Map(_count_summary))
+
+
+class IndexMarkdown(RunJob):
+    """Bring `output` up to date with the folder `source`. Out: `Indexed`.
+
+    The guards and the commit are steps of the pipeline: a refused run fails it, and retried or
+    duplicated bundles commit once.
+
+    Args:
+        format: "jsonl" (the default) or "avro".
+        max_shrink: The share of files or documents that a run may lose. 1 allows anything.
+        new_settings: Go on although a keyword that the last run was given is left out.
+        dry_run_in: A folder in which to stage the run's files. `output` is then only read.
+        read_changes: False saves reading the changes back, and leaves `Indexed.changes` None.
+    """
+
+    def __init__(
+        self,
+        source: Path,
+        output: Path,
+        *,
+        format: Format | None = None,
+        max_shrink: float = DEFAULT_MAX_SHRINK,
+        new_settings: bool = False,
+        dry_run_in: Path | None = None,
+        read_changes: bool = True,
+        **options: Unpack[ReadOptions],
+    ) -> None:
+        check_keywords("IndexMarkdown", options, ReadOptions)
+        with Wording():
+            job = Job.from_options(
+                source,
+                output,
+                format=format,
+                max_shrink=max_shrink,
+                new_settings=new_settings,
+                options=options,
+            )
+            if dry_run_in is not None:
+                job = msgspec.structs.replace(job, dry_run_in=locate(dry_run_in, "dry_run_in"))
+        super().__init__(job, read_changes=read_changes)
 
 
 def _configured_job(job: Job, pipeline: beam.Pipeline) -> Job:

@@ -34,15 +34,6 @@ def test_a_file_or_a_pattern_as_source_is_explained(source, output, name):
     assert "Name a folder" in command("run", source.path / name, output.url, status=2).err
 
 
-def test_a_forgotten_flag_is_pointed_out(source, output):
-    run(source.fill({"a.md": "text"}), output, "--format=avro", "--exclude=x")
-    result = run(source, output, "--keep-empty")
-    assert "--keep-empty was not given, --exclude was x, --format was avro." in result.err
-    assert result.summary["changed_settings"] == ["keep_empty", "exclude", "format"]
-    assert "--keep-empty was given." in run(source, output).err
-    assert run(source, output).err == ""
-
-
 def test_verify_checks_the_changes_and_summaries_of_past_runs(source, output):
     run(source.fill({"a.md": "text"}), output)
     run(source, output)
@@ -176,3 +167,9 @@ def test_worker_processes_report_progress_and_nothing_else(source, output):
     shown = os.read(ours, 10_000)
     assert b" of 8,200 files" in shown
     assert b"\n" not in shown
+
+
+def test_files_that_give_no_documents_are_counted(source, output):
+    result = command("run", source.fill({"a.md": "text", "b.md": "\n"}).url, output.url)
+    assert "0 failed; 1 gave no documents" in result.out
+    assert "gave no" not in command("run", source.url, output.url).out

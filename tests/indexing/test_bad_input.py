@@ -68,7 +68,7 @@ def test_a_bad_file_keeps_its_documents_and_is_tried_again(source, output, index
         == 1
     )
     source.delete("a.md")
-    run(source.fill({"a.md": "mended"}), output)
+    run(source.fill({"a.md": "mended"}), output, "--new-settings")
     assert_true_to(source, output)
 
 
@@ -106,7 +106,7 @@ def test_a_failed_file_outlives_a_change_of_format_and_schema(source, output, in
         ["--format=avro"],
         ["--header-depth=h1"],
     ):
-        run(source, output, *flags, status=1)
+        run(source, output, *flags, "--new-settings", status=1)
         kept = [d for d in sections(output).values() if d["metadata_storage_name"] == "a.md"]
         assert kept == [d for d in indexed.values() if d["metadata_storage_name"] == "a.md"]
         assert sections(output) == replayed(output)
@@ -161,7 +161,8 @@ def test_a_moved_source(source, output, indexed, tmp_path):
     moved = DiskFolder(source.path.rename(tmp_path / "moved"))
     assert f"--base-url {source.url}/" in refused(moved, output)
     assert run(moved, output, f"--base-url={source.url}").counts("documents") == {}
-    assert run(moved, output, "--max-shrink=1").counts("documents") == {"add": 2, "delete": 2}
+    result = run(moved, output, "--max-shrink=1", "--new-settings")
+    assert result.counts("documents") == {"add": 2, "delete": 2}
 
 
 def test_narrowing_the_source_keeps_the_keys_of_the_same_paths(source, output, indexed):
@@ -200,7 +201,7 @@ def test_an_output_with_someone_elses_files(source, output, name):
 
 def test_files_that_others_add_later_are_never_deleted(source, output, indexed):
     theirs = dict.fromkeys(("sections/README", "changes/000001/note", "_state/data/x"), b"mine")
-    run(source.fill({"a.md": "edited"}), output.fill(theirs), "--format=avro")
+    run(source.fill({"a.md": "edited"}), output.fill(theirs))
     command("prune", output.url, "--keep=0")
     assert theirs.items() <= output.snapshot().items()
     assert "Move it elsewhere" in refused(source, output.fill({"sections/mine.jsonl": "{}"}))

@@ -76,13 +76,17 @@ def test_a_fault_at_every_storage_step(source, make_output, is_first, when):
             run(source, output, "--format=avro")
         source.fill({"a.md": "# B\nTWO\n# C\nthree\n"}).delete("b.md")
         with dying_at(step, output, when) as faults:
-            result = run(source, output, status=None)
+            result = run(source, output, "--new-settings", status=None)
         if not faults:
             break
         assert result.status != 0
         assert "No space left on device" in result.err
+        has_committed = len(output.names("_state/commits/")) == 2 - is_first
+        if "may have committed" not in result.err:
+            assert ("The run is committed" in result.err) == has_committed
+            assert ("Nothing was changed" in result.err) != has_committed
         list(records(output, "sections/"))  # raises on half a file
-        run(source.fill({"a.md": "# A\none\n# C\nthree\n"}), output)
+        run(source.fill({"a.md": "# A\none\n# C\nthree\n"}), output, "--new-settings")
         assert_true_to(source, output)
         assert len(output.names("_state/data/")) == 2
     assert (step > 5, result.status) == (True, 0)

@@ -37,7 +37,7 @@ def test_any_history_ends_as_a_first_run(seed, source, output, tmp_path):
         edit_at_random(rng, source, rng.choice([0, 3, 12]))
         if rng.random() < 0.5:
             flags, sink = rng.choice(choices), [f"--format={rng.choice(['jsonl', 'avro'])}"]
-        run(source, output, *flags, *sink, "--max-shrink=1")
+        run(source, output, *flags, *sink, "--max-shrink=1", "--new-settings")
         assert sections(output) == replayed(output)
     first = DiskFolder(tmp_path / "first")
     run(source, first, *flags, *sink)

@@ -25,7 +25,7 @@ sys.exit(main(sys.argv[1:]))
 
 
 def start_child(source, output, *flags):
-    arguments = ["run", source.url, output.url, "--max-shrink=1", *flags]
+    arguments = ["run", source.url, output.url, "--max-shrink=1", "--new-settings", *flags]
     child = subprocess.Popen(
         [sys.executable, "-c", _CHILD, *arguments], stdout=subprocess.PIPE, stderr=subprocess.PIPE
     )
