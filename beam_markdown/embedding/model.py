@@ -1,0 +1,53 @@
+"""What the embedding stage asks of a model."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+from beam_markdown.errors import RunError
+
+
+class ModelError(RunError):
+    """The model cannot embed anything at present."""
+
+
+class RefusedTextError(RunError):
+    """The model works, but refuses at least one text of a batch."""
+
+
+class Model(ABC):
+    """It can be pickled, and loads no weights and calls no service until it must.
+
+    `name` identifies its vectors, and `load_model(name)` gives the model again. A vector is the
+    bytes of its little-endian float32 values.
+    """
+
+    name: str
+
+    @property
+    @abstractmethod
+    def dimensions(self) -> int: ...
+
+    @property
+    def concurrency(self) -> int:
+        """How many threads may call `embed_documents` at once."""
+        return 1
+
+    @abstractmethod
+    def implied_settings(self) -> dict[str, Any]:
+        """The size cap that keeps every text within the model's limit."""
+
+    @abstractmethod
+    def count_tokens(self, texts: Sequence[str]) -> int:
+        """What embedding the texts would cost. It may be an estimate."""
+
+    @abstractmethod
+    def batches(self, texts: Sequence[str], most: int) -> list[list[str]]:
+        """Divide the texts into efficient calls of at most `most` texts, in any order."""
+
+    @abstractmethod
+    def embed_documents(self, texts: Sequence[str]) -> list[bytes]:
+        """The vectors of one batch. Raises `RefusedTextError` or `ModelError`."""
+
+    def embed_question(self, question: str) -> bytes:
+        return self.embed_documents([question])[0]
