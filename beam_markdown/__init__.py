@@ -4,17 +4,29 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from beam_markdown.delivery.delivery import TargetReport as TargetReport
+    from beam_markdown.delivery.report import TargetReport as TargetReport
     from beam_markdown.documents.schema import Change as Change
     from beam_markdown.documents.split_sections import split_sections as split_sections
     from beam_markdown.errors import BeamMarkdownError as BeamMarkdownError
     from beam_markdown.errors import Failure as Failure
     from beam_markdown.mapping.fields import Document as Document
+    from beam_markdown.mapping.fields import Field as Field
+    from beam_markdown.mapping.fields import Schema as Schema
     from beam_markdown.output.summary import Summary as Summary
     from beam_markdown.parsing.section import Section as Section
+    from beam_markdown.targets.target import BatchError as BatchError
+    from beam_markdown.targets.target import IndexState as IndexState
+    from beam_markdown.targets.target import Item as Item
+    from beam_markdown.targets.target import OvertakenError as OvertakenError
+    from beam_markdown.targets.target import Rejection as Rejection
+    from beam_markdown.targets.target import Target as Target
+    from beam_markdown.targets.target import TargetError as TargetError
+    from beam_markdown.targets.target import TransientTargetError as TransientTargetError
+    from beam_markdown.targets.target import Vector as Vector
     from beam_markdown.transforms.changes import FindChanges as FindChanges
     from beam_markdown.transforms.chunker import SectionChunker as SectionChunker
     from beam_markdown.transforms.embedding import Embedder as Embedder
+    from beam_markdown.transforms.embedding import EmbedSections as EmbedSections
     from beam_markdown.transforms.index import IndexMarkdown as IndexMarkdown
     from beam_markdown.transforms.sections import ReadSections as ReadSections
     from beam_markdown.transforms.sections import SplitSections as SplitSections
@@ -22,20 +34,32 @@ if TYPE_CHECKING:
 
 # Imported on first use, because importing Beam takes a second.
 _MODULES = {
+    "BatchError": "targets.target",
     "BeamMarkdownError": "errors",
     "Change": "documents.schema",
     "Document": "mapping.fields",
+    "EmbedSections": "transforms.embedding",
     "Embedder": "transforms.embedding",
     "Failure": "errors",
+    "Field": "mapping.fields",
     "FindChanges": "transforms.changes",
     "IndexMarkdown": "transforms.index",
+    "IndexState": "targets.target",
+    "Item": "targets.target",
+    "OvertakenError": "targets.target",
     "ReadSections": "transforms.sections",
+    "Rejection": "targets.target",
+    "Schema": "mapping.fields",
     "Section": "parsing.section",
     "SectionChunker": "transforms.chunker",
     "SplitSections": "transforms.sections",
     "Summary": "output.summary",
     "SyncTarget": "transforms.sync",
-    "TargetReport": "delivery.delivery",
+    "Target": "targets.target",
+    "TargetError": "targets.target",
+    "TargetReport": "delivery.report",
+    "TransientTargetError": "targets.target",
+    "Vector": "targets.target",
     "split_sections": "documents.split_sections",
 }
 __all__ = list(_MODULES)

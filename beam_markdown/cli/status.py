@@ -7,6 +7,7 @@ import msgspec
 
 from beam_markdown.cli.opening import opened_output
 from beam_markdown.cli.terminal import counted, print_json, print_result
+from beam_markdown.delivery.backlog import is_behind
 from beam_markdown.documents.settings import Settings
 from beam_markdown.output import state
 from beam_markdown.output.cursors import Cursor, read_cursors
@@ -28,7 +29,9 @@ def main(arguments: Namespace) -> int:
                 raise output.damaged(f"{run_file(state.RUNS, run)} is unreadable") from None
         failures = sorted(failed_files(output, commit))
         cursors = list(read_cursors(output).values())
+        behind = [cursor.target for cursor in cursors if is_behind(output, commit, cursor)]
     is_finished = commit.run in published
+    status = int(arguments.check and bool(behind or failures or not is_finished))
     if arguments.json:
         print_json(
             commit.summary.to_dict()
@@ -36,11 +39,16 @@ def main(arguments: Namespace) -> int:
                 "finished": is_finished,
                 "runs": runs,
                 "failures": [failure._asdict() for failure in failures],
-                "targets": msgspec.to_builtins(cursors),
+                "targets": [
+                    msgspec.to_builtins(cursor) | {"is_behind": cursor.target in behind}
+                    for cursor in cursors
+                ],
             }
         )
-        return 0
-    _show_overview(commit, cursors)
+        return status
+    _show_overview(commit)
+    for cursor in cursors:
+        print_result(f"Target:    {cursor.target} {_progress(cursor, cursor.target in behind)}")
     _show_runs(runs)
     if not is_finished:
         print_result(
@@ -50,10 +58,10 @@ def main(arguments: Namespace) -> int:
         print_result("")
     for failure in failures:
         print_result(f"failed: {failure}")
-    return 0
+    return status
 
 
-def _show_overview(commit: Commit, cursors: list[Cursor]) -> None:
+def _show_overview(commit: Commit) -> None:
     summary = commit.summary
     defaults = Settings().to_dict()
     chosen = {
@@ -72,11 +80,18 @@ def _show_overview(commit: Commit, cursors: list[Cursor]) -> None:
     print_result(
         f"Holds:     {counted(summary.documents.total, 'document')} of {counted(files, 'file')}"
     )
-    for cursor in cursors:
-        progress = f"has run {cursor.acknowledged}" if cursor.is_loaded else "awaits a full load"
-        if cursor.is_loaded and cursor.retry:
-            progress = f"has run {cursor.sent} but for {counted(len(cursor.retry), 'item')}"
-        print_result(f"Target:    {cursor.target} {progress}")
+
+
+def _progress(cursor: Cursor, is_behind: bool) -> str:
+    """As of its last delivery. Only `verify` and a run look at the index itself."""
+    if not cursor.is_loaded:
+        return "is behind: its last delivery did not finish"
+    progress = f"was sent run {cursor.sent}"
+    if cursor.retry:
+        progress += f" but for {counted(len(cursor.retry), 'item')}"
+    if spared := sum(cursor.spared.values()):
+        progress += f", and held {counted(spared, 'document')} of others when last compared"
+    return f"is behind: it {progress}" if is_behind else progress
 
 
 def _show_runs(runs: list[Any]) -> None:

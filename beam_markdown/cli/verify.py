@@ -1,24 +1,29 @@
 """beam-markdown verify."""
 
 from argparse import Namespace
+from collections import defaultdict
+from collections.abc import Iterable
 from contextlib import closing
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
+from beam_markdown.cli.followup import destination_of
 from beam_markdown.cli.opening import opened_output
+from beam_markdown.cli.target_report import describe_failures, describe_spared
 from beam_markdown.cli.terminal import counted, print_json, print_message, print_result
-from beam_markdown.delivery.audit import Audit
-from beam_markdown.errors import RunError, SettingsError
+from beam_markdown.delivery.destination import Destination
+from beam_markdown.delivery.fingerprints import ColumnDigests
+from beam_markdown.delivery.local import compare, deliver
+from beam_markdown.delivery.verdicts import decode_orders, shrink_refusal
+from beam_markdown.errors import RunError
 from beam_markdown.indexing.shrinkage import check_share
-from beam_markdown.mapping.definitions import load_definition
 from beam_markdown.output import publish
-from beam_markdown.output.cursors import read_cursors
-from beam_markdown.output.folder import Output
-from beam_markdown.output.state import Commit
+from beam_markdown.output.cursors import Cursor, read_cursors
 from beam_markdown.output.verify import verify_output
-from beam_markdown.targets.address import Address
-from beam_markdown.targets.target import TargetError
+from beam_markdown.stores.location import locate
+from beam_markdown.targets.address import DEFAULT_INDEX, Address
 
 _KINDS = ("missing", "stale", "differing", "taken")
 
@@ -26,8 +31,8 @@ _KINDS = ("missing", "stale", "differing", "taken")
 def main(arguments: Namespace) -> int:
     check_share(arguments.max_shrink)
     tell = print_message if arguments.json else print_result
+    location = locate(arguments.output, "OUTPUT").with_options(vars(arguments))
     with opened_output(arguments) as (output, commit):
-        address = _address(arguments, output)
         problems = list(verify_output(output, commit))
         if problems and arguments.repair:
             publish.complete(output, commit)
@@ -46,55 +51,60 @@ def main(arguments: Namespace) -> int:
                 "--repair restores sections/ from the state, and finishes an interrupted run."
             )
         result: dict[str, Any] = {"run": commit.run, "problems": problems}
-        is_true = True
-        if address:
-            try:
-                is_true, result["target"] = _audit(output, commit, address, arguments)
-            except TargetError as error:
-                raise RunError(f"cannot use {address!r}: {address.scrub(error)}") from None
+        cursors = read_cursors(output).values()
+    is_true = True
+    if arguments.target and not arguments.target_index:
+        arguments.target_index = _only_index(arguments.target, cursors)
+    if destination := destination_of(arguments, location):
+        is_true, result["target"] = _verify_target(replace(destination, is_repair=True), arguments)
     if arguments.json:
         print_json(result)
     return int(bool(problems) or not is_true)
 
 
-def _address(arguments: Namespace, output: Output) -> Address | None:
+def _only_index(url: str, cursors: Iterable[Cursor]) -> str | None:
     """The index's name may be left out if runs have written to only one at that URL."""
-    if not arguments.target:
-        if arguments.target_index:
-            raise SettingsError("--target-index needs --target.")
-        return None
-    if arguments.target_index:
-        return Address(arguments.target, arguments.target_index)
-    suffix = repr(Address(arguments.target, ""))
-    known = [c.target for c in read_cursors(output).values() if c.target.endswith(suffix)]
-    if len(known) != 1:
-        raise SettingsError("name the index with --target-index.")
-    return Address(arguments.target, known[0].removesuffix(suffix))
+    with closing(Address(url).connect()) as target:
+        suffix = target.name.removeprefix(DEFAULT_INDEX)
+    names = (cursor.target for cursor in cursors)
+    known = [name.removesuffix(suffix) for name in names if name.endswith(suffix)]
+    return known[0] if len(known) == 1 else None
 
 
-def _audit(
-    output: Output, commit: Commit, address: Address, arguments: Namespace
-) -> tuple[bool, dict[str, Any]]:
+def _verify_target(destination: Destination, arguments: Namespace) -> tuple[bool, dict[str, Any]]:
     tell = print_message if arguments.json else print_result
-    with closing(Audit(output, commit, address)) as audit:
-        findings = audit.compare()
-        paths = findings.by_path()
-        for path, kinds in paths.items():
-            tell(f"{path}: " + ", ".join(f"{len(keys):,} {kind}" for kind, keys in kinds.items()))
-        counts = {kind: len(getattr(findings, kind)) for kind in _KINDS}
-        wrong = "".join(f", {count:,} {kind}" for kind, count in counts.items() if count)
-        tell(f"{address!r}: {findings.matching:,} matching{wrong}.")
-        result = {"matching": findings.matching, **counts, "paths": paths}
-        if not paths or not arguments.repair:
-            return not paths, result
-        definition = load_definition(arguments.index, "index")[0] if arguments.index else None
-        outcome, deferred = audit.repair(findings, arguments.max_shrink, definition)
-    for item in outcome.refused:
-        print_message(f"refused: {item}")
-    if outcome.outage:
-        print_message(f"error: the repair stopped: {outcome.outage}")
-    if deferred:
-        print_message(f"Left {counted(deferred, 'document')} to the next run that embeds.")
-    tell(f"Repaired: {outcome.replace:,} written, {outcome.delete:,} deleted.")
-    result["repair"] = msgspec.to_builtins(outcome)
-    return not (outcome.refused or outcome.outage or deferred or findings.taken), result
+    delivery, orders, tally = compare(destination)
+    if tally.problem:
+        raise RunError(f"cannot use {delivery.name}: {tally.problem}")
+    paths = _by_path(orders.values())
+    for path, kinds in paths.items():
+        tell(f"{path}: " + ", ".join(f"{len(keys):,} {kind}" for kind, keys in kinds.items()))
+    counts = {kind: tally[kind] for kind in _KINDS}
+    wrong = "".join(f", {count:,} {kind}" for kind, count in counts.items() if count)
+    tell(f"{delivery.name}: {tally['matching']:,} matching{wrong}.")
+    describe_spared(tally.spared, tally.examples)
+    if unchecked := ColumnDigests(delivery).unchecked:
+        print_message(
+            f"note: not checked, as the index does not return them: {', '.join(unchecked)}"
+        )
+    result = {"matching": tally["matching"], **counts, "paths": paths, "spared": tally.spared}
+    # Where even our own documents name no file, those that name none may well be stale.
+    is_certain = not tally["unattributed"] or "path" in delivery.mark.roles
+    if not paths or not arguments.repair:
+        return not paths and is_certain, result
+    if refusal := shrink_refusal(tally, destination.max_shrink):
+        raise RunError(refusal)
+    report = deliver(destination)
+    describe_failures(report)
+    tell(f"Repaired: {report.written + report.merged:,} written, {report.deleted:,} deleted.")
+    result["repair"] = msgspec.to_builtins(report)
+    return report.is_complete and is_certain, result
+
+
+def _by_path(packed: Iterable[bytes]) -> dict[str, dict[str, list[str]]]:
+    paths: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for orders in map(decode_orders, packed):
+        for verdict in (*orders.writes, *orders.deletes, *orders.removals):
+            if verdict.kind in _KINDS:
+                paths[verdict.path][verdict.kind].append(verdict.key)
+    return dict(sorted(paths.items()))

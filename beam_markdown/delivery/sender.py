@@ -1,28 +1,19 @@
-"""Send items in batches, retry what may pass, and account for every one."""
+"""Send items over one connection in batches, retry what may pass, and account for every one."""
 
-import random
-import time
-from collections import Counter
 from collections.abc import Callable, Iterator
-from typing import TypeVar
+from typing import Any
 
 from msgspec import Struct
 
-from beam_markdown.delivery.shaping import Shaper
-from beam_markdown.mapping.fields import Document, Field, Schema
-from beam_markdown.targets.address import Address
-from beam_markdown.targets.target import (
-    BatchError,
-    Item,
-    Rejection,
-    TargetError,
-    TransientTargetError,
-)
+from beam_markdown.delivery.destination import Delivery
+from beam_markdown.delivery.vectors import Vectors
+from beam_markdown.mapping.fields import Document
+from beam_markdown.targets.retry import attempts, with_retries
+from beam_markdown.targets.target import BatchError, Item, Rejection, Target, TargetError
 
-_T = TypeVar("_T")
+MAX_RETRIES = 10_000  # refused items that a cursor can list
+
 _Encoded = tuple[Item, bytes]
-
-BACKOFF_SECONDS = (0.5, 1, 2, 4, 8)
 
 
 class Refused(Struct):
@@ -35,103 +26,63 @@ class Refused(Struct):
 
 
 class Outcome(Struct):
-    """With an `outage`, items are neither counted nor refused, and all must be sent again."""
+    """`refused` lists at most MAX_RETRIES of the `failed`. After an `outage`, nothing was tried."""
 
     replace: int = 0
     merge: int = 0
     delete: int = 0
+    failed: int = 0
     refused: list[Refused] = []
+    needs_reconciling: bool = False  # sending the refused keys again would not be enough
     outage: str = ""
-    due: int = 0  # how many writes were read, to notice an embedder that drops some
+    filled: set[str] = set()
 
     def add(self, other: "Outcome") -> None:
         self.replace += other.replace
         self.merge += other.merge
         self.delete += other.delete
-        self.refused += other.refused
-        self.due += other.due
+        self.failed += other.failed
+        self.refused += other.refused[: MAX_RETRIES - len(self.refused)]
+        self.needs_reconciling |= other.needs_reconciling or self.failed > MAX_RETRIES
         self.outage = self.outage or other.outage
+        self.filled |= other.filled
 
-
-def _attempts() -> Iterator[bool]:
-    """Waits between tries, and says whether each is the last."""
-    for seconds in BACKOFF_SECONDS:
-        yield False
-        time.sleep(seconds * random.uniform(0.5, 1))
-    yield True
-
-
-def with_retries(call: Callable[[], _T]) -> _T:
-    for is_last in _attempts():
-        try:
-            return call()
-        except TransientTargetError:
-            if is_last:
-                raise
-    raise AssertionError
+    def refuse(self, item: Refused, *, can_retry: bool) -> None:
+        self.add(Outcome(failed=1, refused=[item], needs_reconciling=not can_retry))
 
 
 class Sender:
-    """Once the target is down it gives up at once, rather than wait again for every batch.
+    """`send` raises TargetError once the target is down. `before_batch` may raise it too."""
 
-    As many threads as the target's `requests_at_once` may call `send`.
-    """
+    def __init__(
+        self, delivery: Delivery, target: Target, outcome: Outcome, before_batch: Callable[[], None]
+    ) -> None:
+        self._delivery, self._target, self._outcome = delivery, target, outcome
+        self._before_batch = before_batch
+        self._vectors = Vectors(delivery) if delivery.mark.model else None
 
-    def __init__(self, address: Address, schema: Schema, vector_field: str | None) -> None:
-        self._address = address
-        self._schema = schema
-        self._vector_field = vector_field
-        self._outage = ""
-        self._shaper: Shaper | None = None
-        self.target = address.connect()
-
-    def find_shaper(self) -> Shaper | None:
-        """Checks the index against the schema. None if there is no index."""
-        columns: list[Field] | None = with_retries(lambda: self.target.columns(self._schema.key))
-        if columns is None:
-            return None
-        self._shaper = Shaper(self._schema, columns, self._vector_field)
-        self._shaper.check(self.target.any_field_takes_lists)
-        if self._vector_field and self._vector_field not in self._shaper.columns:
-            raise TargetError(f"it has no field {self._vector_field!r} for the vectors")
-        return self._shaper
-
-    def send(self, items: list[Item]) -> Outcome:
-        outcome = Outcome(outage=self._outage)
-        try:
-            if not self._outage:
-                self._send(items, outcome)
-        except TargetError as error:
-            outcome.outage = self._outage = self._address.scrub(error)
-        return outcome
-
-    def _send(self, items: list[Item], outcome: Outcome) -> None:
-        shaper = self._shaper or self.find_shaper()
-        if shaper is None:
-            raise TargetError("the index has disappeared")
-        by_key = {item.key: item for item in items}
-        rejections = self._deliver(items, shaper)
-        absent = [by_key[r.key] for r in rejections if r.kind == "absent"]
-        if absent and not self._vector_field:  # else they wait for the next run, to be embedded
-            replacements = [Item("replace", i.key, i.path, i.document) for i in absent]
-            by_key |= {item.key: item for item in replacements}
-            rejections = [r for r in rejections if r.kind != "absent"]
-            rejections += self._deliver(replacements, shaper)
-        for key, cause, _ in rejections:
-            outcome.refused.append(Refused(by_key.pop(key).path, key, self._address.scrub(cause)))
-        done = Counter(item.operation for item in by_key.values())
-        outcome.add(Outcome(done["replace"], done["merge"], done["delete"]))
-
-    def _deliver(self, items: list[Item], shaper: Shaper) -> list[Rejection]:
+    def send(self, items: list[Item]) -> None:
         rejections: list[Rejection] = []
-        for batch in self._batches(items, shaper, rejections):
-            rejections += self._post(batch)
-        return rejections
+        ready = self._vectors.attach(items, rejections) if self._vectors else items
+        for batch in self._batches(ready, rejections):
+            found = self._post(batch)
+            done: dict[str, Any] = {batch[0][0].operation: len(batch) - len(found)}
+            self._outcome.add(Outcome(**done))
+            rejections += found
+        by_key = {item.key: item for item in items} if rejections else {}
+        absent = []
+        for key, cause, kind in rejections:
+            item = by_key[key]
+            if kind == "absent" and item.operation == "merge":
+                absent.append(Item("replace", key, item.path, item.document))
+            else:
+                refused = Refused(item.path, key, self._delivery.destination.describe(cause))
+                self._outcome.refuse(refused, can_retry=item.operation != "delete")
+        if absent:
+            self.send(absent)
 
-    def _batches(
-        self, items: list[Item], shaper: Shaper, too_large: list[Rejection]
-    ) -> Iterator[list[_Encoded]]:
-        target = self.target
+    def _batches(self, items: list[Item], too_large: list[Rejection]) -> Iterator[list[_Encoded]]:
+        target, shaper = self._target, self._delivery.shaper
         shapes: dict[str, Callable[[Document], Document]] = {
             "replace": shaper.whole,
             "merge": shaper.for_merge,
@@ -144,12 +95,11 @@ class Sender:
                 if item.operation != operation:
                     continue
                 shaped = Item(item.operation, item.key, item.path, shape(item.document))
+                self._outcome.filled.update(shaped.document)
                 data = target.encode(shaped)
                 if len(data) > target.max_item_bytes:
-                    cause = (
-                        f"is over the target's {target.max_item_bytes:,} bytes. Use --max-chars."
-                    )
-                    too_large.append(Rejection(item.key, cause))
+                    limit = f"is over the target's {target.max_item_bytes:,} bytes"
+                    too_large.append(Rejection(item.key, f"{limit}. Use --max-chars."))
                     continue
                 if batch and (
                     len(batch) == target.max_items or size + len(data) > target.max_bytes
@@ -163,17 +113,24 @@ class Sender:
 
     def _post(self, batch: list[_Encoded]) -> list[Rejection]:
         settled: list[Rejection] = []
-        for is_last in _attempts():
+        size = len(batch)
+        for is_last in attempts():
             try:
-                rejections = with_retries(lambda: self.target.send(batch))  # noqa: B023
+                rejections = with_retries(self._post_once, batch)
             except BatchError as error:
                 if len(batch) == 1:
                     return [*settled, Rejection(batch[0][0].key, str(error))]
                 half = len(batch) // 2
                 return settled + self._post(batch[:half]) + self._post(batch[half:])
-            again = {r.key for r in rejections if r.kind == "transient" and not is_last}
-            settled += (r for r in rejections if r.key not in again)
+            again = {r.key for r in rejections if r.kind == "transient"}
+            if is_last and len(again) == size > 1:  # the next batch would wait as long, in vain
+                raise TargetError(rejections[0].cause)
+            settled += (r for r in rejections if is_last or r.key not in again)
             if not again:
                 break
             batch = [encoded for encoded in batch if encoded[0].key in again]
         return settled
+
+    def _post_once(self, batch: list[_Encoded]) -> list[Rejection]:
+        self._before_batch()
+        return self._target.send(batch)

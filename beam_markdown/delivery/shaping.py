@@ -1,13 +1,13 @@
-"""Fit documents to the fields that a target has, and compare them with what it holds."""
+"""Fit documents to the fields that a target has."""
 
 from collections.abc import Callable
 from typing import Any
 
-from beam_markdown.mapping.conversion import find_field, format_time, json_text
+from beam_markdown.mapping.conversion import find_field, json_text
 from beam_markdown.mapping.fields import Document, Field, Schema
-from beam_markdown.parsing.spellings import Spelling, read_time
 from beam_markdown.targets.target import TargetError
 
+_ROLES = ("key", "path", "content", "header_path", "search_text")
 # Besides its own type and JSON, the types of column that can hold each type of field.
 _ALSO_FITS = {
     "int": ("long", "double"),
@@ -20,7 +20,10 @@ _ALSO_FITS = {
 
 
 class Shaper:
-    def __init__(self, schema: Schema, columns: list[Field], vector_field: str | None) -> None:
+    def __init__(
+        self, schema: Schema, columns: list[Field], vector_field: str | None, filled: list[str]
+    ) -> None:
+        """`filled` are the columns that we have written to, now or under earlier settings."""
         fields = {field.name.lower(): field for field in schema.fields}
         self._pairs = [
             (fields.get(column.name.lower()), column)
@@ -32,14 +35,22 @@ class Shaper:
             for field, column in self._pairs
         ]
         self._is_open = schema.open
-        self._metadata = {
-            column.name: None
-            for field, column in self._pairs
-            if (field.metadata if field else schema.has_blob_metadata and column.type == "string")
-        }
-        self.all_columns = sorted(column.name for column in columns)
+        self._cleared = dict.fromkeys(c.name for c in columns if c.name in filled)
         self.columns = {column.name: column for _, column in self._pairs}
         self.unsent = sorted(fields[n].name for n in fields.keys() - map(str.lower, self.columns))
+        self._by_lower_name = {name.lower(): name for name in self.columns}
+        roles = {role: self.column_of(getattr(schema, role) or "") for role in _ROLES}
+        self.roles = {role: column for role, column in roles.items() if column}
+        self._text = {self.roles[role] for role in _ROLES[2:] if role in self.roles} or {
+            column.name for field, column in self._pairs if not (field and field.metadata)
+        }
+
+    def column_of(self, field: str) -> str | None:
+        return self._by_lower_name.get(field.lower())
+
+    def is_text(self, column: str) -> bool:
+        """Whether a change to the column outdates a vector, whoever made that."""
+        return column in self._text
 
     def check(self, any_field_takes_lists: bool) -> None:
         for field, column in self._pairs:
@@ -64,12 +75,8 @@ class Shaper:
         }
 
     def for_merge(self, document: Document) -> Document:
-        """Also clears metadata that is gone, and leaves alone what others fill, such as vectors."""
-        return self._metadata | self.whole(document)
-
-    def comparable(self, shaped: Document) -> Document:
-        """Services respell times, narrow floats, and fill in nulls and empty lists."""
-        return {name: _plain(shaped.get(name), column) for name, column in self.columns.items()}
+        """Also clears a value that is gone, and leaves alone what others fill, such as vectors."""
+        return self._cleared | self.whole(document)
 
 
 def _described(field: Field) -> str:
@@ -91,24 +98,3 @@ def _fit(value: Any, column: Field) -> Any:
         children = ((child, find_field(value, child.name)) for child in column.fields)
         return {child.name: _fit(item, child) for child, item in children if item is not None}
     return json_text(value) if column.type == "string" and not isinstance(value, str) else value
-
-
-def _plain(value: Any, column: Field) -> Any:
-    if isinstance(value, list):
-        return [_plain(item, column) for item in value] or None
-    if isinstance(value, dict):
-        if column.type == "point":
-            return value.get("coordinates")
-        children = {child.name: child for child in column.fields}
-        plain = {name: _plain(item, children.get(name, column)) for name, item in value.items()}
-        return {name: item for name, item in plain.items() if item is not None} or None
-    try:
-        if value is not None and column.type == "timestamp":
-            return format_time(read_time(str(value), Spelling()))
-        if value is not None and column.type in ("int", "long", "boolean"):
-            return str(value).lower()
-        if value is not None and column.type == "double":
-            return f"{float(value):.7g}"
-    except ValueError:
-        return value
-    return int(value) if isinstance(value, float) and value.is_integer() else value

@@ -1,6 +1,7 @@
-"""How far each target has got."""
+"""How far each target has got. A delivery believes a cursor only once the index bears it out."""
 
 import io
+from collections.abc import Iterable
 
 from msgspec import Struct
 
@@ -8,14 +9,11 @@ from beam_markdown.mapping.key_encoding import short_hash
 from beam_markdown.output import state
 from beam_markdown.output.folder import Output, seal
 
-MAX_RETRIES = 10_000
-
 
 class Cursor(Struct, kw_only=True):
     """The target has every change through `acknowledged`, and through `sent` except `retry`.
 
-    `retry` takes keys to their paths. Until `is_loaded`, every document is still to be sent.
-    `columns` are those the target had; one that it gains is filled by a new full load.
+    `retry` takes keys to their paths. Unless it `is_loaded`, the index must be compared first.
     """
 
     target: str
@@ -23,8 +21,17 @@ class Cursor(Struct, kw_only=True):
     sent: int
     is_loaded: bool = False
     model: str | None = None
-    columns: list[str] = []
     retry: dict[str, str] = {}
+    # Whose marks in the index are ours, and which of them this cursor goes with.
+    writer: str = ""
+    lease: int = 0
+    # A digest of the fields of both sides, and the state in which the index was left.
+    shape: str = ""
+    documents: int = 0
+    revision: str = ""
+    # How many documents were left alone at the last comparison, by the reason.
+    spared: dict[str, int] = {}
+    failed_files: str = ""  # a digest of their paths, if documents were spared for their sake
 
 
 def _name(target: str) -> str:
@@ -36,9 +43,11 @@ def read_cursors(output: Output) -> dict[str, Cursor]:
     return {name: output.read_sealed(name, Cursor) for name in sorted(names)}
 
 
-def read_cursor(output: Output, target: str) -> Cursor | None:
-    return read_cursors(output).get(_name(target))
-
-
-def write_cursor(output: Output, cursor: Cursor) -> None:
-    output.store.put(_name(cursor.target), io.BytesIO(seal(cursor)))
+def write_cursor(output: Output, cursor: Cursor, replacing: Iterable[str] = ()) -> None:
+    """A run that was overtaken leaves the newer cursor. `replacing` names the target otherwise."""
+    name = _name(cursor.target)
+    stored = read_cursors(output).get(name)
+    if not stored or (stored.lease, stored.sent) <= (cursor.lease, cursor.sent):
+        output.store.put(name, io.BytesIO(seal(cursor)))
+    for old in set(map(_name, replacing)) - {name}:
+        output.store.delete(old)

@@ -1,42 +1,38 @@
 """A target's URL and index name, and the client that they call for."""
 
-import re
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 
 from msgspec import Struct
 
 from beam_markdown.errors import SettingsError, needs_extra
 from beam_markdown.targets.target import Target
+from beam_markdown.targets.urls import index_name, scrub
+
+DEFAULT_INDEX = "sections"
 
 _AZURE_HOSTS = (".search.windows.net", ".search.azure.us", ".search.azure.cn")
-_SECRET_PARAMETER = re.compile(r"(?i)[?&][^=&]*(?:password|secret|key|token|sig)[^=&]*=([^&]*)")
 _FORMS = (
-    "--target must be postgresql://HOST/DATABASE, opensearch+https://HOST:PORT (or +http), or "
-    "https://SERVICE.search.windows.net. Percent-encode any @ / ? # [ ] in a password."
+    "--target must be sqlite:///FILE, postgresql://HOST/DATABASE, opensearch+https://HOST:PORT "
+    "(or +http), or https://SERVICE.search.windows.net. Percent-encode any @ / ? # [ ] in a "
+    "password."
 )
 
 
 class Address(Struct, frozen=True):
     url: str
-    index: str
+    index: str = DEFAULT_INDEX
 
     def __repr__(self) -> str:
-        """With no credentials. It also names the target's cursor, so a new password keeps that."""
-        scheme, _, rest = self.url.partition("://")
-        rest = _SECRET_PARAMETER.sub("", rest).rpartition("@")[2]
-        if "?" not in rest:
-            rest = rest.replace("&", "?", 1)
-        return f"{self.index} at {scheme}://{rest.rstrip('/')}"
+        return index_name(self.url, self.index)
 
     def scrub(self, message: object) -> str:
-        """Clients quote their URLs in errors."""
-        text = " ".join(str(message).split())
-        secrets = [urlsplit(self.url).password, *_SECRET_PARAMETER.findall(self.url)]
-        for secret in filter(None, secrets):
-            text = text.replace(secret, "***").replace(unquote(secret), "***")
-        return text[:500]
+        return scrub(message, self.url)
 
     def connect(self) -> Target:
+        if self.url.startswith("sqlite:"):
+            from beam_markdown.targets.sqlite import SqliteTarget
+
+            return SqliteTarget(self.url, self.index)
         try:
             parts = urlsplit(self.url)
         except ValueError:
@@ -59,9 +55,9 @@ class Address(Struct, frozen=True):
         if kind == "opensearch":
             with needs_extra("opensearch", "an OpenSearch target"):
                 from beam_markdown.targets.opensearch import OpenSearchTarget
-            return OpenSearchTarget(url, self.index)
+            return OpenSearchTarget(url, self.index, repr(self))
         if kind == "azure":
             with needs_extra("azure", "an Azure AI Search target"):
                 from beam_markdown.targets.azure_search import AzureSearchTarget
-            return AzureSearchTarget(url, self.index)
+            return AzureSearchTarget(url, self.index, repr(self))
         raise SettingsError(_FORMS)

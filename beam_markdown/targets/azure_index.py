@@ -29,8 +29,8 @@ def index_definition(
     by_name[schema.key] |= {"key": True, "filterable": True, "sortable": True}
     if schema.path:
         by_name[schema.path]["filterable"] = True
-    if schema.content:
-        by_name[schema.content]["searchable"] = True
+    for text in filter(None, (schema.content, schema.search_text)):
+        by_name[text]["searchable"] = True
     if vector and vector.field not in by_name:
         search = definition["vectorSearch"] = dict(definition.get("vectorSearch", {}))
         for kind, entry in (
@@ -43,6 +43,7 @@ def index_definition(
                 "name": vector.field,
                 "type": "Collection(Edm.Single)",
                 "searchable": True,
+                "retrievable": True,
                 "dimensions": vector.dimensions,
                 "vectorSearchProfile": vector.field,
             }

@@ -5,23 +5,29 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from fnmatch import fnmatchcase
 from typing import Any
 
 import msgspec
-from opensearchpy import OpenSearch, exceptions, helpers
+from opensearchpy import OpenSearch, Urllib3AWSV4SignerAuth, exceptions, helpers
 
-from beam_markdown.errors import SettingsError
+from beam_markdown.errors import SettingsError, needs_extra
 from beam_markdown.mapping.fields import Document, Field, FieldType, Schema
 from beam_markdown.targets.target import (
     BatchError,
+    IndexState,
     Item,
     Rejection,
     Target,
     TargetError,
     TransientTargetError,
     Vector,
+    updated_marks,
 )
 
+REQUEST_SECONDS = 60.0
+
+_MARKS = "beam_markdown"  # in the `_meta` of the mapping
 _VALID_NAME = re.compile(r"(?![-_+.])[^A-Z\\/*?\"<>|,#:\s\x00-\x1f]{1,255}").fullmatch
 _TRANSIENT = (408, 409, 429, 502, 503, 504)
 _MAPPED_TYPES = {"int": "integer", "timestamp": "date", "point": "geo_point"}
@@ -46,20 +52,21 @@ logging.getLogger("opensearch").setLevel(logging.ERROR)  # it logs each failure,
 class OpenSearchTarget(Target):
     any_field_takes_lists = True
 
-    def __init__(self, url: str, index: str) -> None:
+    def __init__(self, url: str, index: str, name: str) -> None:
         if not _VALID_NAME(index):
             raise SettingsError(
                 f"{index!r} cannot name an OpenSearch index. Use lower-case letters, digits and -."
             )
-        user, password = (os.environ.get(f"OPENSEARCH_{n}") for n in ("USERNAME", "PASSWORD"))
-        login: dict[str, Any] = {"http_auth": (user, password or "")} if user else {}
         try:
-            self._client = OpenSearch(
-                url, timeout=120, max_retries=0, pool_maxsize=self.requests_at_once, **login
-            )
+            self._client = OpenSearch(url, timeout=REQUEST_SECONDS, max_retries=0, **_login())
         except ValueError:
             raise SettingsError("--target is not a valid OpenSearch URL.") from None
-        self._index = index
+        self._index, self._name = index, name
+        self._properties: dict[str, Any] = {}
+
+    @property
+    def name(self) -> str:
+        return self._name
 
     @contextmanager
     def _faults(self) -> Iterator[None]:
@@ -76,14 +83,21 @@ class OpenSearchTarget(Target):
         except exceptions.OpenSearchException as error:
             raise TargetError(error) from None
 
-    def columns(self, key: str) -> list[Field] | None:
+    def _mappings(self) -> dict[str, Any] | None:
         with self._faults():
-            if not self._client.indices.exists(index=self._index):
+            try:
+                indexes = self._client.indices.get_mapping(index=self._index)
+            except exceptions.NotFoundError:
                 return None
-            indexes = self._client.indices.get_mapping(index=self._index)
         if len(indexes) != 1:
             raise TargetError("the name is an alias of several indexes")
-        properties = next(iter(indexes.values()))["mappings"].get("properties", {})
+        return dict(next(iter(indexes.values()))["mappings"])
+
+    def columns(self, key: str) -> list[Field] | None:
+        if (mappings := self._mappings()) is None:
+            return None
+        properties = self._properties = mappings.get("properties", {})
+        self.unreadable = {name for name in properties if not _is_kept(name, mappings)}
         if not properties:
             raise TargetError("the index maps no fields. Delete it to have it created")
         return [
@@ -91,14 +105,18 @@ class OpenSearchTarget(Target):
             for name, spec in properties.items()
         ]
 
+    def dimensions(self, field: str) -> int | None:
+        size: int | None = self._properties.get(field, {}).get("dimension")
+        return size
+
     def create(
         self, schema: Schema, vector: Vector | None, definition: Mapping[str, Any] | None
     ) -> None:
         properties = {field.name: _mapping(field) for field in schema.fields}
         for name in filter(None, (schema.key, schema.path)):
             properties[name] = {"type": "keyword"}
-        if schema.content:
-            properties[schema.content] = {"type": "text"}
+        for name in filter(None, (schema.content, schema.search_text)):
+            properties[name] = {"type": "text"}
         body: dict[str, Any] = {"mappings": {"dynamic": False, "properties": properties}}
         with self._faults():
             if vector and "knn" in self._client.cat.plugins():
@@ -110,9 +128,13 @@ class OpenSearchTarget(Target):
 
     def encode(self, item: Item) -> bytes:
         key = {"_id": item.key}
-        lines: list[Any] = [{"delete": key}]
+        # The version keeps an older run's write from undoing a newer one's. Merges cannot have one.
+        fenced = (
+            key | {"version": self.lease, "version_type": "external_gte"} if self.lease else key
+        )
+        lines: list[Any] = [{"delete": fenced}]
         if item.operation == "replace":
-            lines = [{"index": key}, item.document]
+            lines = [{"index": fenced}, item.document]
         elif item.operation == "merge":
             lines = [
                 {"update": key},
@@ -134,6 +156,10 @@ class OpenSearchTarget(Target):
                 cause = f"{error['type']}: {error.get('reason')}"
                 if error["type"] == "document_missing_exception":
                     rejections.append(Rejection(item.key, cause, "absent"))
+                elif (
+                    error["type"] == "cluster_block_exception"
+                ):  # a full disk, or a read-only index
+                    raise (TransientTargetError if result["status"] == 429 else TargetError)(cause)
                 else:
                     is_transient = result["status"] in _TRANSIENT
                     rejections.append(
@@ -149,12 +175,67 @@ class OpenSearchTarget(Target):
             ):
                 yield hit["_id"], dict.fromkeys(columns) | hit.get("_source", {})
 
+    def state(self, path_field: str | None, prefix: str) -> IndexState:
+        """Each write takes a larger sequence number, and so changes their sum."""
+        self.refresh()
+        body: dict[str, Any] = {"size": 0, "track_total_hits": True}
+        body["aggs"] = {"writes": {"sum": {"field": "_seq_no"}}}
+        if path_field and self._properties[path_field] == {"type": "keyword"}:
+            body["query"] = {"prefix": {path_field: prefix}}
+        with self._faults():
+            found = self._client.search(
+                index=self._index, body=body, allow_partial_search_results=False
+            )
+        writes = found["aggregations"]["writes"]["value"]
+        return IndexState(found["hits"]["total"]["value"], str(writes))
+
+    def read_marks(self) -> dict[int, str]:
+        return _marks_in((self._mappings() or {}).get("_meta", {}))
+
+    def update_marks(self, marks: Mapping[int, str | None]) -> bool:
+        meta = (self._mappings() or {}).get("_meta", {})
+        meta[_MARKS] = {str(n): mark for n, mark in updated_marks(_marks_in(meta), marks).items()}
+        with self._faults():
+            try:
+                self._client.indices.put_mapping(index=self._index, body={"_meta": meta})
+            except exceptions.AuthorizationException as error:
+                if error.error == "cluster_block_exception":
+                    raise
+                return False
+        return True
+
     def refresh(self) -> None:
         with self._faults():
             self._client.indices.refresh(index=self._index)
 
     def close(self) -> None:
         self._client.close()
+
+
+def _login() -> dict[str, Any]:
+    if user := os.environ.get("OPENSEARCH_USERNAME"):
+        return {"http_auth": (user, os.environ.get("OPENSEARCH_PASSWORD", ""))}
+    if not (region := os.environ.get("OPENSEARCH_AWS_REGION")):
+        return {}
+    with needs_extra("s3", "signing requests to Amazon OpenSearch Service"):
+        import boto3
+    if not (credentials := boto3.Session().get_credentials()):
+        raise SettingsError("OPENSEARCH_AWS_REGION is set, but no AWS credentials were found.")
+    return {"http_auth": Urllib3AWSV4SignerAuth(credentials, region)}
+
+
+def _marks_in(meta: dict[str, Any]) -> dict[int, str]:
+    return {int(lease): mark for lease, mark in meta.get(_MARKS, {}).items()}
+
+
+def _is_kept(name: str, mappings: dict[str, Any]) -> bool:
+    """An index can leave fields out of the source that it returns."""
+    source = mappings.get("_source", {})
+    return (
+        source.get("enabled", True)
+        and any(fnmatchcase(name, pattern) for pattern in source.get("includes", ["*"]))
+        and not any(fnmatchcase(name, pattern) for pattern in source.get("excludes", []))
+    )
 
 
 def _mapping(field: Field) -> dict[str, Any]:

@@ -1,130 +1,189 @@
-"""Deliver committed changes to a search index."""
+"""Bring a search index in step with OUTPUT."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import closing
 from itertools import chain
 from typing import Any
 
 import apache_beam as beam
-from apache_beam.pvalue import AsIter, AsSingleton, PBegin, TaggedOutput
+import msgspec
+from apache_beam.metrics.metric import Lineage
+from apache_beam.pvalue import AsIter, AsSingleton, PBegin
 from msgspec.structs import replace
 
-from beam_markdown.delivery import backlog
-from beam_markdown.delivery.delivery import (
-    Delivery,
-    Destination,
-    TargetReport,
-    close_delivery,
-    open_delivery,
-)
-from beam_markdown.delivery.sender import Outcome, Sender
-from beam_markdown.indexing.progress import BATCH_SENT, PROGRESS
+from beam_markdown.delivery import lanes
+from beam_markdown.delivery.closing import close_delivery
+from beam_markdown.delivery.destination import VECTOR_FIELD, Delivery, Destination
+from beam_markdown.delivery.opening import open_delivery
+from beam_markdown.delivery.report import TargetReport
+from beam_markdown.delivery.sender import Outcome
+from beam_markdown.delivery.survey import survey
+from beam_markdown.delivery.verdicts import Tally, give_orders, judge_bucket, sum_up
+from beam_markdown.embedding.models import Model, load_model
+from beam_markdown.errors import SettingsError
+from beam_markdown.indexing.shrinkage import DEFAULT_MAX_SHRINK
 from beam_markdown.mapping.definitions import Definition, load_definition
 from beam_markdown.stores.location import Path, locate
-from beam_markdown.targets.address import Address
-from beam_markdown.transforms.background import Background
-from beam_markdown.transforms.common import Spread, check_runner, configured, count, untagged
-from beam_markdown.transforms.embedding import Embedder, EmbedItems
+from beam_markdown.targets.address import DEFAULT_INDEX, Address
+from beam_markdown.targets.target import Target, Vector
+from beam_markdown.transforms.common import check_runner, configured, count
+from beam_markdown.transforms.embedding import Embedder, EmbedSections
+from beam_markdown.transforms.keywords import Wording
 
 
 class SyncTarget(beam.PTransform):
-    """Bring the index `target_index` at the URL `target` up to date with `output`.
+    """Make a search index hold exactly the documents of `output`, within what that owns.
 
     In: the summary of `IndexMarkdown`, or the pipeline itself. Out: one `TargetReport`. What the
     target refuses is reported, not raised, and sent again next time. Writes are idempotent, so
-    bundles may be retried. `index` is an Azure definition to create a missing Azure index from.
+    bundles may be retried.
+
+    Args:
+        output: The folder that `IndexMarkdown` writes.
+        target: The index's URL, or a `Target` of your own.
+        target_index: The table or index at that URL.
+        embedder: An `Embedder`, or a model's name as for `--embed`. Its vectors are sent too.
+        index: An Azure definition, from which a missing Azure index is created.
+        max_shrink: The share of the index that may go because a comparison finds it stale.
+        target_connections: How many connections write at once.
     """
 
     def __init__(
         self,
         output: Path,
-        target: str,
-        target_index: str,
+        target: str | Target,
+        target_index: str | None = None,
         *,
-        embedder: Embedder | None = None,
+        embedder: Embedder | Model | str | None = None,
         index: Definition | None = None,
+        max_shrink: float = DEFAULT_MAX_SHRINK,
+        target_connections: int | None = None,
     ) -> None:
         super().__init__()
-        address = Address(target, target_index)
-        address.connect().close()  # to report a bad URL, a bad name or a missing extra now
-        self._embedder = embedder
-        self._destination = Destination(
-            locate(output, "OUTPUT"),
-            address,
-            None if index is None else load_definition(index, "index")[0],
-            embedder.model if embedder else None,
-            embedder.vector if embedder else None,
-        )
+        if isinstance(target, Target) and target_index:
+            raise SettingsError("target_index goes with a URL. A Target names its own index.")
+        location = locate(output, "OUTPUT")
+        self._embedder = load_model(embedder, location) if isinstance(embedder, str) else embedder
+        model, vector = None, None
+        if isinstance(self._embedder, Embedder):
+            model = self._embedder.model
+            vector = Vector(self._embedder.field, self._embedder.dimensions)
+        elif self._embedder:
+            model, vector = self._embedder.name, Vector(VECTOR_FIELD, self._embedder.dimensions)
+        self._wording = Wording()
+        with self._wording:
+            self._destination = Destination(
+                location,
+                target
+                if isinstance(target, Target)
+                else Address(target, target_index or DEFAULT_INDEX),
+                None if index is None else load_definition(index, "index")[0],
+                model,
+                vector,
+                max_shrink,
+                target_connections,
+            )
+            self._destination.check()
+
+    def display_data(self) -> dict[str, str]:
+        with closing(self._destination.connect()) as target:
+            shown = {"output": self._destination.output.url, "target": target.name}
+        return shown | ({"model": self._destination.model} if self._destination.model else {})
 
     def expand(self, after: Any) -> Any:
-        pipeline = after.pipeline
-        check_runner(pipeline)
-        destination = replace(
-            self._destination, output=configured(self._destination.output, pipeline)
-        )
+        check_runner(after.pipeline)
+        output = configured(self._destination.output, after.pipeline)
+        destination = replace(self._destination, output=output)
         trigger = after | "Start" >> beam.Impulse() if isinstance(after, PBegin) else after
-        opened = trigger | "Open" >> beam.Map(lambda _: open_delivery(destination))
-        delivery = opened | "Delivery" >> beam.Map(lambda pair: pair[0])
-        shared = AsSingleton(delivery)
-        read = (
-            opened
-            | "Spread" >> Spread(lambda pair: pair[1])
-            | "Read"
-            >> beam.FlatMap(_read, shared).with_outputs("embed", "due", "touched", main="ready")
-        )
-        outcomes = [read.ready | "Write" >> beam.ParDo(_Send(), shared)]
+        delivery, tally, orders = trigger | "Compare" >> _Compare(destination)
+        shared = AsSingleton(delivery), AsSingleton(tally)
+        removed = orders | "Remove files" >> beam.Map(_run_lane, lanes.remove_files, *shared)
+        embedded = None
         if self._embedder:
-            embedded = read.embed | "Embed" >> EmbedItems(self._embedder, shared)
-            outcomes.append(embedded | "Write embedded" >> beam.ParDo(_Send(), shared))
-            outcomes.append(read.due | "Due" >> beam.Map(untagged))
-        written = [AsIter(outcome) for outcome in outcomes]
-        # The side inputs hold the deletes back until every write has been answered.
-        deleted = (
-            read.touched
-            | "Key" >> beam.Map(untagged).with_output_types(tuple[int, Any])
-            | "Group by key" >> beam.GroupByKey()
-            | "Find deletes" >> beam.Map(lambda group: backlog.deletes(group[1]))
-            | "Delete" >> beam.ParDo(_Send(), shared, *written)
+            embedded = (
+                tally
+                | "Unless stopped" >> beam.FlatMap(_unless_stopped, AsIter(removed))
+                | "Embed" >> EmbedSections(output, self._embedder)
+            )
+        before = AsIter(removed), AsIter(embedded) if embedded else ()
+        written = orders | "Write" >> beam.Map(_run_lane, lanes.write_shards, *shared, *before)
+        return delivery | "Close" >> beam.Map(
+            _close, self._wording, shared[1], AsIter(written), *before
         )
-        return delivery | "Close" >> beam.Map(_close, *written, AsIter(deleted))
 
 
-def _read(task: Any, delivery: Delivery) -> Iterator[Any]:
-    for found in backlog.read_items(task, delivery.destination.output):
-        if isinstance(found, tuple):
-            yield TaggedOutput("touched", found)
-        elif delivery.destination.model:
-            yield TaggedOutput("due", Outcome(due=len(found)))
-            yield TaggedOutput("embed", [item for item in found if item.operation == "replace"])
-            yield [item for item in found if item.operation != "replace"]
-        else:
-            yield found
+class _Compare(beam.PTransform):
+    """Out: the delivery, the tally of its verdicts, and the orders of each lane."""
+
+    def __init__(self, destination: Destination) -> None:
+        super().__init__()
+        self._destination = destination
+
+    def expand(self, trigger: Any) -> Any:
+        destination = self._destination
+        # The shuffle keeps a runner from opening, and so taking the lease, once for each reader.
+        opened = (
+            trigger
+            | "Open" >> beam.FlatMap(_open, destination).with_output_types(tuple[int, Any])
+            | "Spread" >> beam.GroupByKey()
+            | "Unpack" >> beam.FlatMap(lambda group: group[1])
+        )
+        delivery = opened | "Delivery" >> beam.Filter(lambda item: isinstance(item, Delivery))
+        shared = AsSingleton(delivery)
+        given = (
+            opened
+            | "Survey" >> beam.FlatMap(_survey, shared).with_output_types(tuple[int, bytes])
+            | "Group by key" >> beam.GroupByKey()
+            | "Judge" >> beam.FlatMap(_judge, shared).with_output_types(tuple[int, bytes])
+            | "Group by shard" >> beam.GroupByKey()
+            | "Give orders" >> beam.Map(_give_orders, shared)
+        )
+        tallies = given | "Tallies" >> beam.Map(lambda orders: orders[2])
+        return (
+            delivery,
+            delivery | "Guard" >> beam.Map(sum_up, AsIter(tallies)),
+            given
+            | "Orders" >> beam.Map(lambda orders: orders[:2]).with_output_types(tuple[int, bytes])
+            | "Group by lane" >> beam.GroupByKey(),
+        )
 
 
-class _Send(beam.DoFn):
-    """Sends in the background, so that the target works while the next batch is read."""
-
-    def start_bundle(self) -> None:
-        self._sender: Sender | None = None
-
-    def process(self, items: Any, delivery: Delivery, *earlier: Any) -> Iterator[Any]:
-        if not items:
-            return
-        if not self._sender:
-            self._sender = delivery.destination.sender(delivery.schema)
-            self._sends = Background(self._sender.target.requests_at_once)
-            self._is_held_back = any(outcome.outage for outcome in chain(*earlier))
-        if not self._is_held_back:
-            yield from self._sends.submit(self._sender.send, items)
-            PROGRESS.info(BATCH_SENT, len(items))
-
-    def finish_bundle(self) -> Iterator[Any]:
-        if self._sender:
-            yield from self._sends.finish()
-            self._sender.target.close()
+def _open(_: Any, destination: Destination) -> Iterator[tuple[int, Any]]:
+    delivery, tasks = open_delivery(destination)
+    return enumerate([delivery, *tasks])
 
 
-def _close(delivery: Delivery, *outcomes: Any) -> TargetReport:
-    report = close_delivery(delivery, chain(*outcomes))
+def _survey(task: Any, delivery: Delivery) -> Iterable[tuple[int, bytes]]:
+    return () if isinstance(task, Delivery) else survey(task, delivery)
+
+
+def _judge(bucket: Any, delivery: Delivery) -> Iterable[tuple[int, bytes]]:
+    return judge_bucket(bucket[1], delivery)
+
+
+def _give_orders(group: Any, delivery: Delivery) -> tuple[int, bytes, Any]:
+    orders, tally = give_orders(group[0], group[1], delivery)
+    return orders.shard % delivery.connections, msgspec.msgpack.encode(orders), tally
+
+
+def _unless_stopped(tally: Tally, removed: Any) -> list[bool]:
+    return [] if tally.problem or any(outcome.outage for outcome in removed) else [True]
+
+
+def _run_lane(
+    lane: Any, step: Any, delivery: Delivery, tally: Tally, removed: Any = (), embedded: Any = ()
+) -> Any:
+    if not _unless_stopped(tally, removed) or any(report.problem for report in embedded):
+        return Outcome()
+    return step(lane[1], delivery)
+
+
+def _close(
+    delivery: Any, wording: Wording, tally: Tally, written: Any, removed: Any, embedded: Any
+) -> TargetReport:
+    report = close_delivery(delivery, tally, chain(removed, written), next(iter(embedded), None))
+    report.problem = wording.text(report.problem)
+    Lineage.sinks().add("beam_markdown", delivery.name)
     for name in ("written", "merged", "deleted", "failed"):
         count(f"target_{name}", getattr(report, name))
     return report

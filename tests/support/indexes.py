@@ -1,12 +1,18 @@
-"""The three kinds of index, read and tampered with through their own protocols."""
+"""Each kind of index, read and tampered with through their own protocols."""
 
+import hashlib
 import json
+import shutil
 import socket
+import tempfile
 import threading
 import uuid
 from contextlib import contextmanager, suppress
+from pathlib import Path
+from unittest import mock
 from urllib.parse import quote
 
+from beam_markdown.targets.address import Address
 from tests.support.azure_search import AzureSearch
 from tests.support.definitions import index as index_definition
 from tests.support.loopback import http_server
@@ -14,10 +20,15 @@ from tests.support.services import POSTGRES_PASSWORD, port_of
 
 
 class Wire:
-    """A TCP relay in front of a server. Past `budget` bytes sent, the server is as good as down."""
+    """A TCP relay in front of a server. Past `budget` bytes sent, the server is as good as down.
+
+    The first request that holds the bytes `stall_at` is kept back until `released` is set.
+    """
 
     def __init__(self, upstream):
         self.budget, self.sent = float("inf"), bytearray()
+        self.stall_at, self.stalled, self.released = None, threading.Event(), threading.Event()
+        self.connections = 0
         self._upstream = upstream
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.port = self._listener.getsockname()[1]
@@ -27,6 +38,7 @@ class Wire:
         with suppress(OSError):
             while True:
                 client = self._listener.accept()[0]
+                self.connections += 1
                 server = socket.create_connection(("127.0.0.1", self._upstream))
                 for ends in ((client, server, True), (server, client, False)):
                     threading.Thread(target=self._relay, args=ends, daemon=True).start()
@@ -36,6 +48,10 @@ class Wire:
             destination.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             while (data := origin.recv(1 << 16)) and len(self.sent) < self.budget:
                 self.sent += data if is_request else b""
+                if is_request and self.stall_at and self.stall_at in data:
+                    self.stall_at = None
+                    self.stalled.set()
+                    self.released.wait(120)
                 destination.sendall(data)
         for end in (origin, destination):
             with suppress(OSError):
@@ -43,6 +59,7 @@ class Wire:
         origin.close()
 
     def close(self):
+        self.released.set()
         self._listener.shutdown(socket.SHUT_RDWR)
         self._listener.close()
 
@@ -63,6 +80,10 @@ class Index:
             if isinstance(document.get("front_matter"), str):
                 document["front_matter"] = json.loads(document["front_matter"])
         return {document[key]: document for document in documents}
+
+    def clear(self):
+        for key in self.documents():
+            self.remove(key)
 
 
 class PostgresIndex(Index):
@@ -202,8 +223,53 @@ class AzureIndex(Index):
         self.service.item_status = lambda key: None
 
 
+class FolderIndex(Index):
+    """The example of docs/own-target.md, which has only the methods that a Target must have."""
+
+    wire = None
+
+    def __init__(self, folder):
+        self.name, self.url = "sections", f"folder://{folder}"
+        self._folder = Path(folder, self.name)
+
+    def _stored(self):
+        return [json.loads(path.read_text()) for path in self._folder.glob("documents/*")]
+
+    def create(self, key, *texts, number=None):
+        (self._folder / "documents").mkdir(parents=True)
+        fields = [{"name": name} for name in (key, *texts)]
+        fields += [{"name": number, "type": "int"}] * bool(number)
+        (self._folder / "fields.json").write_text(json.dumps(fields))
+
+    def _path(self, key):
+        return self._folder / "documents" / hashlib.sha256(key.encode()).hexdigest()
+
+    def put(self, document):
+        self._path(document["id"]).write_text(json.dumps(document))
+
+    def remove(self, key):
+        self._path(key).unlink()
+
+    def drop(self):
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+    def search(self, word):
+        return sum(word in document["content"].lower() for document in self._stored())
+
+
 @contextmanager
-def search_index(kind):
+def _folder_index():
+    from pipelines.folder_target import FolderTarget
+
+    def connect(address):
+        return FolderTarget(Path(address.url.removeprefix("folder://"), address.index))
+
+    with tempfile.TemporaryDirectory() as folder, mock.patch.object(Address, "connect", connect):
+        yield FolderIndex(folder)
+
+
+@contextmanager
+def _served_index(kind):
     service = AzureSearch()
     with http_server(service) as port:
         makers = {
@@ -215,5 +281,22 @@ def search_index(kind):
         try:
             yield index
         finally:
-            index.drop()
             index.wire.close()
+            index.drop()
+
+
+@contextmanager
+def _sqlite_index():
+    from tests.support.sqlite_index import SqliteIndex
+
+    index = SqliteIndex()
+    try:
+        yield index
+    finally:
+        index.drop()
+
+
+def search_index(kind):
+    return {"folder": _folder_index, "sqlite": _sqlite_index}.get(
+        kind, lambda: _served_index(kind)
+    )()

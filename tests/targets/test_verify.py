@@ -1,12 +1,9 @@
+"""The conformance suite, part three: `verify` finds what is wrong, and a repair mends it."""
+
 import pytest
 
-from tests.support.runs import command, run, sections, split
-
-pytestmark = pytest.mark.full
-
-
-def verify(output, target, *flags, status):
-    return command("verify", output.url, *target.flags, "--json", *flags, status=status)
+from tests.support.deliveries import verify
+from tests.support.runs import run, sections, split
 
 
 def test_missing_stale_and_differing_documents_are_found_and_mended(source, output, target):
