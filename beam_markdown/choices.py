@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+Anchors = Literal["github", "mkdocs", "vitepress"]
 DateOrder = Literal["dmy", "mdy"]
 DecimalMark = Literal[".", ","]
 Format = Literal["jsonl", "avro"]

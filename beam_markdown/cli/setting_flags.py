@@ -29,6 +29,25 @@ _SETTINGS: dict[str, dict[str, tuple[str, dict[str, Any]]]] = {
         ),
         "--base-url": ("what paths start with (default: the source folder)", {"metavar": "URL"}),
     },
+    "documentation sites": {
+        "--search-text": (
+            "add search_text: what a reader sees, led by the page's title and headers; "
+            "it is what is embedded, and what a size cap binds",
+            _ON,
+        ),
+        "--anchors": (
+            "whose slugs the anchors are (default github)",
+            {"choices": get_args(choices.Anchors)},
+        ),
+        "--link": (
+            "add url, as in https://docs.example.com/{page}/#{anchor}",
+            {"metavar": "TEMPLATE"},
+        ),
+        "--skip": (
+            "give no documents for files with this front matter, as in draft=true",
+            {"action": "append", "metavar": "FIELD=VALUE"},
+        ),
+    },
     "files": {
         "--include": ("read only files that match this gitignore-style pattern", _PATTERN),
         "--exclude": ("leave out files and folders that match", _PATTERN),

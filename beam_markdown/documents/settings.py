@@ -5,8 +5,10 @@ from urllib.parse import urlsplit
 
 import msgspec
 from msgspec import Meta, Struct
+from msgspec.structs import force_setattr
 
 from beam_markdown import choices
+from beam_markdown.documents.links import check_link_template
 from beam_markdown.errors import SettingsError
 from beam_markdown.mapping.fields import Schema
 from beam_markdown.mapping.options import DataSource, FieldMapping
@@ -32,6 +34,12 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     overlap: Annotated[int, Meta(ge=0)] = 0
     header_path: bool = False
 
+    search_text: bool = False
+    anchors: choices.Anchors = "github"
+    link: str | None = None
+    # Whichever way it is given, it is kept as a tuple of "FIELD=VALUE".
+    skip: tuple[str, ...] | dict[str, str | bool | int] | str = ()
+
     document_root: str = ""
     delimiter: Annotated[str, Meta(pattern='^[^"\r\n ]$')] | None = None
     columns: tuple[str, ...] = ()
@@ -50,6 +58,12 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     max_file_bytes: _Positive = 256 * 2**20
     max_failed_items: Annotated[int, Meta(ge=-1)] = 0
 
+    def __post_init__(self) -> None:
+        rules = [self.skip] if isinstance(self.skip, str) else self.skip
+        if isinstance(rules, dict):
+            rules = [f"{k}={v if isinstance(v, str) else str(v).lower()}" for k, v in rules.items()]
+        force_setattr(self, "skip", tuple(rules))
+
     @property
     def depth(self) -> int:
         return int(self.header_depth[1])
@@ -62,6 +76,10 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     def is_one_per_file(self) -> bool:
         return self.submode == "oneToOne" if self.is_markdown else self.parsing_mode == "json"
 
+    def name_of(self, path: str) -> str:
+        """A file's path below SOURCE."""
+        return path.removeprefix(self.base_url or "").lstrip("/")
+
     def to_dict(self) -> dict[str, Any]:
         """As JSON gives them back, so that stored settings compare equal."""
         return msgspec.json.decode(msgspec.json.encode(self), type=dict[str, Any])
@@ -71,6 +89,9 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         find_encoding(self.encoding)
         if self.base_url is not None:
             refuse_credentials(self.base_url, "--base-url")
+        if self.link is not None:
+            refuse_credentials(self.link, "--link")
+            check_link_template(self.link)
         cap = self.max_chars or self.max_tokens
         is_csv = self.parsing_mode == "delimitedText"
         problems = {
@@ -83,6 +104,15 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
             ),
             "a size cap and --header-path work on Markdown sections, in the submode oneToMany.": (
                 (cap or self.header_path) and (self.is_one_per_file or not self.is_markdown)
+            ),
+            "--search-text works on Markdown sections, in the submode oneToMany.": (
+                self.search_text and (self.is_one_per_file or not self.is_markdown)
+            ),
+            "--anchors, --link and --skip work on Markdown files.": (
+                (self.anchors != "github" or self.link or self.skip) and not self.is_markdown
+            ),
+            "--skip takes FIELD=VALUE, such as draft=true.": not all(
+                part.strip() for rule in self.skip for part in rule.partition("=")
             ),
             "--document-root needs --parsing-mode json or jsonArray.": (
                 self.document_root and self.parsing_mode not in ("json", "jsonArray")

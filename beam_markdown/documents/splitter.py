@@ -1,11 +1,12 @@
 """One file to its documents, in any parsing mode."""
 
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, islice
 from operator import itemgetter
-from typing import Any
+from typing import Any, NoReturn
 
 from beam_markdown.documents.content import Content, storage_fields
-from beam_markdown.documents.keys import position_key, stable_key
+from beam_markdown.documents.keys import position_key, stable_key, storage_path
 from beam_markdown.documents.markdown import MarkdownDocuments
 from beam_markdown.documents.schema import ROW_SCHEMA, section_schema, tree_schema
 from beam_markdown.documents.settings import Settings
@@ -16,10 +17,14 @@ from beam_markdown.mapping.mapper import Mapper, Unmapped
 from beam_markdown.mapping.plan import MappingPlan
 from beam_markdown.parsing.csv_rows import csv_rows
 from beam_markdown.parsing.decoding import decode, decode_lines
+from beam_markdown.parsing.front_matter import find_front_matter
 from beam_markdown.parsing.json_rows import Row, json_lines_rows, json_rows
+from beam_markdown.parsing.markdown import with_line_feeds
 
 # Raise this when a release changes the documents of any file: the next run then reads them all.
 RULES_VERSION = 2
+
+_LONGEST_LIST = 2000
 
 Warn = Callable[[str], None]
 
@@ -33,9 +38,13 @@ class Splitter:
         if not settings.is_markdown:
             default = ROW_SCHEMA
         elif settings.is_one_per_file:
-            default = tree_schema()
+            default = tree_schema(bool(settings.link))
         else:
-            default = section_schema(settings.depth, settings.header_path)
+            default = section_schema(
+                settings.depth, settings.header_path, settings.search_text, bool(settings.link)
+            )
+        rules = (rule.partition("=") for rule in settings.skip)
+        self._skipped = [(name.strip(), value.strip()) for name, _, value in rules]
         plan = MappingPlan(settings, default)
         self._mappers = {flag: Mapper(plan, settings, flag) for flag in (False, True)}
         self._requested = {feed.steps[0] for feed in plan.feeds}
@@ -47,22 +56,50 @@ class Splitter:
         )
 
     def documents(self, path: str, file: Content, warn: Warn) -> Iterable[Document]:
+        try:
+            documents = self._documents(path, file, warn)
+        except Exception as error:
+            _fail_the_file(error)
+        return documents if isinstance(documents, list) else _guarded(documents)
+
+    def _documents(self, path: str, file: Content, warn: Warn) -> Iterable[Document]:
         if self._is_plain:
             return self._markdown_documents(path, file.data, warn)
         if self.keys_come_from_data:
             return self._unique(lambda warn: self._mapped(path, file, warn), warn)
         documents = map(itemgetter(1), self._mapped(path, file, warn))
-        # Rows stay a stream, as they may not fit in memory.
-        return list(documents) if self._settings.is_markdown else documents
+        # Rows and very many sections stay a stream, as they may not fit in memory.
+        first = list(islice(documents, _LONGEST_LIST * self._settings.is_markdown))
+        is_all = self._settings.is_markdown and len(first) < _LONGEST_LIST
+        return first if is_all else chain(first, documents)
 
-    def _markdown_documents(self, path: str, content: bytes | str, warn: Warn) -> list[Document]:
+    def _markdown_documents(
+        self, path: str, content: bytes | str, warn: Warn
+    ) -> Iterable[Document]:
         text = decode(content, self._settings.encoding)
-        sections, front_matter, warning = self._markdown.parse(text)
+        sections, front_matter, warning = self._markdown.parse(path, text)
         if warning:
+            self._refuse_if_maybe_skipped(text, warning)
             warn(warning)
-        if front_matter and self._is_deleted(front_matter):
+        if front_matter and (self._is_deleted(front_matter) or self._is_skipped(front_matter)):
             return []
         return self._markdown.build(path, text, sections, front_matter)
+
+    def _is_skipped(self, front_matter: dict[str, Any]) -> bool:
+        for name, wanted in self._skipped:
+            value = find_field(front_matter, name)
+            values = value if isinstance(value, list) else [value]
+            if any(_has_value({name: item}, name, wanted) for item in values):
+                return True
+        return False
+
+    def _refuse_if_maybe_skipped(self, text: str, warning: str) -> None:
+        """A slip in a draft's front matter must not publish it."""
+        if self._skipped and (found := find_front_matter(with_line_feeds(text))):
+            block = text[: found.end].lower()
+            for name, wanted in self._skipped:
+                if name.lower() in block and wanted.lower() in block:
+                    raise FileError(f"--skip {name}={wanted} may apply, but its {warning}")
 
     def _is_deleted(self, values: dict[str, Any]) -> bool:
         source = self._settings.data_source
@@ -81,20 +118,21 @@ class Splitter:
         sources: Iterable[Unmapped]
         if settings.is_markdown:
             documents = self._markdown_documents(path, file.data, warn)
-            sources = [
+            sources = (
                 (doc.get("start_line", 1), at, doc["id"], doc)
                 for at, doc in enumerate(documents, 1)
-            ]
+            )
         else:
             has_semicolons, rows = self._rows(file.data, warn)
             sources = self._keyed_rows(path, rows)
         if metadata:
             sources = ((place, at, key, own | metadata | own) for place, at, key, own in sources)
         requested = storage_fields(path, file, self._requested)
-        return self._mappers[has_semicolons].apply(path, sources, requested)
+        return self._mappers[has_semicolons].apply(storage_path(path, settings), sources, requested)
 
     def _keyed_rows(self, path: str, rows: Iterator[Row]) -> Iterator[Unmapped]:
-        storage = {PATH: path, NAME: path.rpartition("/")[2]}
+        stored = storage_path(path, self._settings)
+        storage = {PATH: stored, NAME: path.rpartition("/")[2]}
         generate_key = position_key if self._settings.keys == "position" else stable_key
         is_whole = self._settings.is_one_per_file
         for number, (place, row) in enumerate(rows, 1):
@@ -103,7 +141,7 @@ class Splitter:
             if PATH in row or NAME in row:
                 raise FileError(f"has its own field {PATH} or {NAME}. Rename it.")
             row |= storage
-            yield place, number, generate_key(path, None if is_whole else number), row
+            yield place, number, generate_key(stored, None if is_whole else number), row
 
     def _rows(self, content: bytes | str, warn: Warn) -> tuple[bool, Iterator[Row]]:
         """Whether semicolons separate the cells, and the rows."""
@@ -137,6 +175,23 @@ class Splitter:
                 )
             places[key] = place
             yield document
+
+
+def _guarded(documents: Iterable[Document]) -> Iterator[Document]:
+    try:
+        yield from documents
+    except Exception as error:
+        _fail_the_file(error)
+
+
+def _fail_the_file(error: Exception) -> NoReturn:
+    """Whatever one file's content raises, the other files must go on."""
+    if isinstance(error, FileError):
+        raise error
+    raise FileError(
+        f"could not be split ({type(error).__name__}: {error!s:.200}). "
+        "Leave it out with --exclude, and report this."
+    ) from error
 
 
 def _has_value(values: dict[str, Any], name: str, wanted: str) -> bool:

@@ -20,6 +20,8 @@ MODIFIED = "metadata_storage_last_modified"
 CONTENT_TYPE = "metadata_storage_content_type"
 EXTENSION = "metadata_storage_file_extension"
 HEADER_PATH = "header_path"
+SEARCH_TEXT = "search_text"
+URL = "url"
 
 is_field_name = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,127}").fullmatch
 

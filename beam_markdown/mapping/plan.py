@@ -13,7 +13,9 @@ from beam_markdown.mapping.fields import (
     MODIFIED,
     NAME,
     PATH,
+    SEARCH_TEXT,
     SIZE,
+    URL,
     Field,
     Schema,
     check_field_name,
@@ -54,6 +56,11 @@ class MappingPlan:
         self.key = (settings.index or default).key
         self.feeds = self._plan_feeds()
         self.schema = self._derive_schema()
+        if default.search_text and not self.schema.search_text:
+            raise SettingsError(_no_field_for("--search-text", SEARCH_TEXT))
+        is_linked = any(feed.steps == [URL] for feed in self.feeds)
+        if settings.index and URL in self._sources and not is_linked:
+            raise SettingsError(_no_field_for("--link", URL))
 
     def _plan_feeds(self) -> list[Feed]:
         feeds: dict[str, Feed] = {}
@@ -144,7 +151,15 @@ class MappingPlan:
             content=holder(self._default.content),
             header_path=holder(self._default.header_path),
             open=self._is_open and not index,
+            search_text=holder(self._default.search_text),
         )
+
+
+def _no_field_for(flag: str, name: str) -> str:
+    return (
+        f"no field would hold what {flag} gives. Add the field {name!r} to the index, "
+        f"or fill another with --map FIELD={name}."
+    )
 
 
 def _is_same(target: Field, source: Field) -> bool:

@@ -1,24 +1,30 @@
 """markdown-it-py, the authority on what a header is, kept within limits of nesting and work."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterator
+from functools import cache
 from typing import cast
 
 from markdown_it import MarkdownIt
-from markdown_it.rules_block import StateBlock
+from markdown_it.ruler import RuleOptionsType
+from markdown_it.rules_block import StateBlock, reference
 from markdown_it.rules_block.html_block import HTML_SEQUENCES
 from markdown_it.rules_core import StateCore
 from markdown_it.token import Token
 
 from beam_markdown.errors import FileError
+from beam_markdown.parsing.dialects import closed_block_end
 
-__all__ = ["HTML_SEQUENCES", "Header", "parse_headers", "rendered_text"]
+__all__ = ["HTML_SEQUENCES", "Header", "add_dialects", "parse_headers", "rendered_text"]
 
 # Level, text, and the offsets at which its first line starts and its last line ends.
 Header = tuple[int, str, int, int]
 
 MAX_NESTING = 200  # a quote counts once, a list twice
+MAX_REFERENCE_LINES = 100
 _STEPS_PER_CHARACTER = 20
+_INTERRUPTS: RuleOptionsType = {"alt": ["paragraph", "reference", "blockquote", "list"]}
 _LINE_END = re.compile(r"\r\n?|\n")
 
 
@@ -56,20 +62,54 @@ def _enforce_limits(state: StateBlock, _start: int, _end: int, _silent: bool) ->
     return False
 
 
-_PARSER = MarkdownIt("commonmark", {"maxNesting": MAX_NESTING + 10}).enable("table")
-_PARSER.disable(["inline", "text_join"])
-_PARSER.block.ruler.before(
-    "table", "limits", _enforce_limits, {"alt": ["paragraph", "reference", "blockquote", "list"]}
-)
+def _short_reference(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """The parser's own rule takes quadratic time over a title that is never closed."""
+    all_lines, state.lineMax = state.lineMax, min(state.lineMax, start + MAX_REFERENCE_LINES)
+    try:
+        return reference(state, start, end, silent)
+    finally:
+        state.lineMax = all_lines
+
+
+def _closed_block(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """A block of dialects.py. Inside a list or quote it could hide no header, and is not one."""
+    first = state.bMarks[start] + state.tShift[start]
+    if state.src[first : first + 1] not in "${<ie" or state.is_code_block(start):
+        return False
+    if state.level and not silent:
+        return False
+    text, starts, is_mdx = state.env["source"]
+    block_end = closed_block_end(text, starts[start], is_mdx)
+    if block_end is not None and not silent:
+        state.line = end if block_end >= starts[-1] else bisect_right(starts, block_end)
+    return block_end is not None
+
+
+def add_dialects(parser: MarkdownIt, is_mdx: bool) -> MarkdownIt:
+    """Its `env` must hold the source: the text, the offsets of the lines, and `is_mdx`."""
+    parser.block.ruler.before("table", "closed_block", _closed_block, _INTERRUPTS)
+    return parser.disable(["code", "html_block"]) if is_mdx else parser
+
+
+@cache
+def _block_parser(is_mdx: bool) -> MarkdownIt:
+    parser = MarkdownIt("commonmark", {"maxNesting": MAX_NESTING + 10}).enable("table")
+    parser.disable(["inline", "text_join"])
+    parser.block.ruler.at("reference", _short_reference)
+    parser.block.ruler.before("table", "limits", _enforce_limits, _INTERRUPTS)
+    return add_dialects(parser, is_mdx)
+
+
 _INLINE_PARSER = MarkdownIt("commonmark")
 
 
-def parse_headers(text: str) -> Iterator[Header]:
-    """The top-level headings of `text`."""
-    state = StateCore(text, _PARSER, {})
-    state.tokens = _HeadingTokens(100_000 + _STEPS_PER_CHARACTER * len(text))
-    _PARSER.core.process(state)
-    starts = [0, *(end.end() for end in _LINE_END.finditer(text)), len(text)]
+def parse_headers(text: str, start: int, end: int, is_mdx: bool, probe: str) -> Iterator[Header]:
+    """The top-level headings of `text[start:end] + probe`. A block may close beyond `end`."""
+    parser = _block_parser(is_mdx)
+    starts = [start, *(line.end() for line in _LINE_END.finditer(text, start, end)), end]
+    state = StateCore(text[start:end] + probe, parser, {"source": (text, starts, is_mdx)})
+    state.tokens = _HeadingTokens(100_000 + _STEPS_PER_CHARACTER * (end - start))
+    parser.core.process(state)
     for opening, inline in zip(state.tokens[::2], state.tokens[1::2], strict=True):
         first, after = cast(list[int], opening.map)
         yield int(opening.tag[1]), inline.content, starts[first], starts[after]

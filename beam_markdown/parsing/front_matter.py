@@ -14,6 +14,7 @@ _CLOSERS = {
     "---": re.compile(r"\n(?:---|\.\.\.)[ \t\r]*+(?:\n|\Z)").search,
     "+++": re.compile(r"\n\+\+\+[ \t\r]*+(?:\n|\Z)").search,
 }
+_ONLY_COMMENTS = re.compile(r"(?:\s*+#.*+)++\s*+").fullmatch
 _TOML_TIME = r"\d\d:\d\d(?::\d\d)?(?:\.\d+)?"
 _TOML_DATE = rf"\d{{4}}-\d\d-\d\d(?:[Tt ]{_TOML_TIME}(?:[Zz]|[-+]\d\d:\d\d)?)?|{_TOML_TIME}"
 
@@ -43,6 +44,8 @@ def find_front_matter(text: str) -> FrontMatter | None:
             values = load_yaml(block, MAX_DEPTH, 2 * MAX_CHARACTERS)
     except ValueError as error:
         return FrontMatter({}, closer.end(), f"front matter is kept as text, because {error}")
+    if values is None and _ONLY_COMMENTS(block):
+        values = {}
     return FrontMatter(values, closer.end()) if isinstance(values, dict) else None
 
 
@@ -56,6 +59,8 @@ def _load_toml(block: str) -> Any:
             return {key: as_json(item, depth + 1) for key, item in value.items()}
         if isinstance(value, list):
             return [as_json(item, depth + 1) for item in value]
+        if isinstance(value, int) and not -(2**63) <= value < 2**63:
+            raise ValueError("it is not valid TOML: an integer has more than 64 bits")
         if isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value)):
             return value
         return spellings.get(repr(value), str(value))

@@ -1,152 +1,126 @@
-"""Cut sections that are over a size cap into pieces."""
+"""Sections to pieces: within a size cap, and with their search text."""
 
-import json
-import os
 from collections.abc import Callable, Iterator
-from functools import lru_cache
-from hashlib import sha256
+from functools import partial
 from typing import Any
 
-from semantic_text_splitter import MarkdownSplitter
-
-from beam_markdown.errors import FileError, SettingsError, needs_extra
+from beam_markdown.errors import FileError
+from beam_markdown.parsing.blocks import find_blocks
+from beam_markdown.parsing.cutting import Cutter, Fits, Span, TooSmall
+from beam_markdown.parsing.dialects import is_mdx_file
+from beam_markdown.parsing.markdown import empty_section, with_line_feeds
+from beam_markdown.parsing.search_text import PageContext, SearchText
 from beam_markdown.parsing.section import Section, embedding_text, header_path
+from beam_markdown.parsing.tokens import token_counter, tokenizer_digest
 
-# The cutter is quadratic in the length of a line, so it sees this many caps' worth at a time.
-_WINDOW_IN_CAPS = 32
-_CHARACTERS_PER_TOKEN = 8
-_LONGEST_MEASURED = 10**7  # a longer section is cut without first being tokenized whole
+__all__ = ["Pieces", "SizeCap", "token_counter", "tokenizer_digest"]
 
-
-def _load_tokenizer(name: str) -> Any:
-    """A Hugging Face tokenizer, by name or from a file."""
-    with needs_extra("tokens", "--max-tokens"):
-        from tokenizers import Tokenizer
-    path = os.path.join(name, "tokenizer.json") if os.path.isdir(name) else name
-    is_local = os.path.exists(name) or name.endswith(".json")
-    try:
-        return Tokenizer.from_file(path) if is_local else Tokenizer.from_pretrained(name)
-    except Exception as error:  # the library raises plain Exception
-        raise SettingsError(
-            f"cannot load the tokenizer {name!r}: {str(error).strip()}. "
-            "Give a Hugging Face model name or the path of a tokenizer.json."
-        ) from None
-
-
-def tokenizer_digest(name: str) -> str:
-    """Changes when the file or the published model does, though the name stays."""
-    definition = json.loads(_load_tokenizer(name).to_str())
-    return sha256(json.dumps(definition, sort_keys=True).encode()).hexdigest()
-
-
-def token_counter(name: str) -> Callable[[str], int]:
-    """Counts what the model is given, its special tokens included."""
-    return _token_counter(name, os.stat(name).st_mtime_ns if os.path.exists(name) else 0)
-
-
-@lru_cache(maxsize=4)
-def _token_counter(name: str, _version: int) -> Callable[[str], int]:
-    tokenizer = _load_tokenizer(name)
-    if hasattr(tokenizer, "compile"):  # tokenizers 1.x; sentence-transformers still needs 0.x
-        tokenizer.truncation = tokenizer.padding = None
-        tokenizer = tokenizer.compile()
-    else:
-        tokenizer.no_truncation()
-        tokenizer.no_padding()
-    return lambda text: len(tokenizer.encode(text))
+_CHARACTERS_PER_TOKEN = 5
 
 
 class SizeCap:
     """A hard limit on what is embedded: characters, or tokens with the model's special ones."""
 
-    def __init__(self, size: int, tokenizer: str | None, overlap: int, counts_headers: bool):
-        self._size = size
-        self._overlap = overlap
+    def __init__(self, size: int, tokenizer: str | None, overlap: int):
+        self.size = size
+        self.overlap = overlap
+        self.measure: Callable[[str], int] = token_counter(tokenizer) if tokenizer else len
+        self.stride = size * _CHARACTERS_PER_TOKEN if tokenizer else size
+
+    def holds(self, text: str) -> bool:
+        """A text of many times the usual length is not worth counting: it is cut."""
+        return len(text) <= 64 * self.stride and self.measure(text) <= self.size
+
+
+class Pieces:
+    """The cap binds the search text, or else the content with the header path if that counts."""
+
+    def __init__(self, cap: SizeCap | None, counts_headers: bool, with_search_text: bool) -> None:
+        self._cap = cap
         self._counts_headers = counts_headers
-        self._measure: Callable[[str], int] = len
-        self._forget: Callable[[], None] = lambda: None
-        self._window = _WINDOW_IN_CAPS * size
-        if tokenizer:
-            # Cutting and checking a section ask about the same texts several times.
-            remembered = lru_cache(maxsize=1024)(token_counter(tokenizer))
-            self._measure, self._forget = remembered, remembered.cache_clear
-            self._window *= _CHARACTERS_PER_TOKEN
+        self._with_search_text = with_search_text
 
     def header_path(self, headers: tuple[str, ...]) -> str:
-        """The path that leads the embedded text. Past half of the room, only its end is kept."""
-        path = header_path(headers)[-self._window :]
-        while path and self._measure(embedding_text(path, "")) > (self._size - self._overlap) // 2:
-            path = path[len(path) // 8 + 1 :]
-        return path
+        return self._shortened(header_path(headers))
 
-    def apply(self, sections: list[Section]) -> list[Section]:
-        pieces = []
+    def of(
+        self, name: str, text: str, sections: Iterator[Section], front_matter: dict[str, Any]
+    ) -> Iterator[Section]:
+        """The pieces of the file `name`."""
+        is_mdx, cap = is_mdx_file(name), self._cap
+        if self._with_search_text:
+            page, section = PageContext(name, front_matter), None
+            for section in sections:
+                yield from self._searchable(section, page.lead(section.headers), is_mdx)
+            if section is None and (page.has_title or page.description):
+                yield self._title_page(text, page)
+            return
         for section in sections:
             path = self.header_path(section.headers) if self._counts_headers else ""
-            content = section.content
-            if len(content) <= _LONGEST_MEASURED and self._fits(path, content):
-                pieces.append(section)
-            else:
-                pieces += self._pieces(section, path)
-        self._forget()  # or the cache would hold on to the file's text
-        return pieces
+            if not cap or cap.holds(embedding_text(path, section.content)):
+                yield section
+                continue
+            lines = with_line_feeds(section.content)
+            limits = _limits(cap, partial(_led_slice, path, section.content), lines)
+            cutter = Cutter(lines, lines, find_blocks(lines, is_mdx), *limits)
+            for number, span in enumerate(_spans(cutter, section)):
+                yield section.slice(*span, number)
 
-    def _fits(self, path: str, text: str) -> bool:
-        return self._measure(embedding_text(path, text)) <= self._size
-
-    def _pieces(self, section: Section, path: str) -> Iterator[Section]:
-        content = section.content
-        spans = self._tidy(content, path, list(self._cut(content, path)))
-        for number, (start, end) in enumerate(spans):
-            piece = section.slice(start, end, number)
-            if not self._fits(path, piece.content):
-                raise FileError(
-                    f"line {piece.start_line} has a character that alone is over the cap. Raise it."
-                )
+    def _searchable(self, section: Section, lead: str, is_mdx: bool) -> Iterator[Section]:
+        lines, cap = with_line_feeds(section.content), self._cap
+        blocks = find_blocks(lines, is_mdx)
+        search = SearchText(
+            lines, blocks, self._shortened(lead), partial(self._shortened, share=0.75)
+        )
+        section.search_text = search.of(0, len(lines))
+        if not cap or cap.holds(section.search_text):
+            yield section
+            return
+        cutter = Cutter(lines, search.masked, blocks, *_limits(cap, search.of, search.masked))
+        for number, span in enumerate(_spans(cutter, section)):
+            piece = section.slice(*span, number)
+            piece.search_text = search.of(*span)
             yield piece
 
-    def _cut(self, content: str, path: str) -> Iterator[tuple[int, int]]:
-        reserved = self._measure(embedding_text(path, ""))
-        room = self._size - reserved
-        if room <= self._overlap:
-            raise FileError("the cap leaves no room for text beside the overlap. Raise it.")
-        if self._measure is len:
-            cutter = _character_cutter(room, self._overlap)
-        else:
-            cutter = MarkdownSplitter.from_callback(
-                lambda text: max(self._measure(embedding_text(path, text)) - reserved, 0),
-                room,
-                self._overlap,
-                trim=False,
-            )
-        at = 0
-        while at < len(content):
-            chunks = cutter.chunk_indices(content[at : at + self._window])
-            spans = [(at + offset, at + offset + len(text)) for offset, text in chunks]
-            at += self._window
-            if at < len(content) and len(spans) > 1:
-                at = max(spans.pop()[0], spans[-1][0] + 1)  # the window cut the last one short
-            yield from spans
+    def _title_page(self, text: str, page: PageContext) -> Section:
+        """The one document of a page that is only front matter."""
+        summary = embedding_text(self._shortened(page.lead(())), page.description).strip()
+        while self._cap and summary and not self._cap.holds(summary):
+            summary = summary[: len(summary) * 7 // 8]
+        section = empty_section(text)
+        section.search_text = summary
+        return section
 
-    def _tidy(self, content: str, path: str, spans: list[tuple[int, int]]) -> list[tuple[int, int]]:
-        """Give line ends to the piece before them, and leave no piece blank, where they fit."""
-        tidy: list[tuple[int, int]] = []
-        for start, end in spans:
-            text = content[start:end]
-            if tidy and tidy[-1][1] == start and text[0] in " \t\r\n":
-                blank = len(text) - len(text.lstrip(" \t\r\n"))
-                whole = blank if blank == len(text) else text.rfind("\n", 0, blank) + 1
-                for moved in (whole, text.find("\n", 0, blank) + 1):
-                    if moved and self._fits(path, content[tidy[-1][0] : start + moved]):
-                        if start + moved == end or self._fits(path, text[moved:]):
-                            start += moved
-                            tidy[-1] = tidy[-1][0], start
-                        break
-            if start < end:
-                tidy.append((start, end))
-        return [(start, end) for start, end in tidy if content[start:end].strip(" \t\r\n")]
+    def _shortened(self, lead: str, share: float = 0.5) -> str:
+        """Past this share of the room, only the end of what leads a text is kept."""
+        if cap := self._cap:
+            lead = lead[-4 * cap.stride :]
+            while lead and cap.measure(f"{lead}\n\n") > (cap.size - cap.overlap) * share:
+                lead = lead[len(lead) // 8 + 1 :]
+        return lead
 
 
-@lru_cache(maxsize=256)
-def _character_cutter(size: int, overlap: int) -> MarkdownSplitter:
-    return MarkdownSplitter(size, overlap, trim=False)
+def _led_slice(path: str, content: str, start: int, end: int) -> str:
+    return embedding_text(path, content[start:end])
+
+
+def _limits(
+    cap: SizeCap, embedded: Callable[[int, int], str], seen: str
+) -> tuple[Fits, Fits | None, int]:
+    def fits(start: int, end: int) -> bool:
+        return cap.holds(embedded(start, end))
+
+    def shares(start: int, end: int) -> bool:
+        return cap.measure(seen[start:end].replace("\0", "")) - cap.measure("") <= cap.overlap
+
+    return fits, shares if cap.overlap else None, cap.stride
+
+
+def _spans(cutter: Cutter, section: Section) -> list[Span]:
+    try:
+        return cutter.spans()
+    except TooSmall as error:
+        line = section.slice(error.args[0], error.args[0] + 1, 0).start_line
+        raise FileError(
+            f"line {line} has a character that alone is over the cap. Raise it."
+        ) from None

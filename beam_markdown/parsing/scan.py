@@ -12,6 +12,8 @@ import re
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
+from beam_markdown.parsing.dialects import closed_block_end
+
 if TYPE_CHECKING:
     from beam_markdown.parsing.commonmark import Header
 
@@ -22,12 +24,24 @@ _NEXT_LINE_OF_NOTE = re.compile(
         \#(?P<marks>\#{0,5}+)(?![^ \t\r\n])[ \t]*+(?P<atx>.*+)
       | ```[^`|\n]*+ (?:\n(?![ ]{0,3}+```).*+)*+ \n```\r?(?![^\n]) (?P<whole_fence>)
       | ```.*+ | ~~~.*+ | <.*+ | ==*+[ \t\r]*+(?![^\n]) | --*+[ \t\r]*+(?![^\n])
-      | [ ][ ]{0,2}+(?:[\#<=~].*+ | ```.*+ | --*+[ \t\r]*+(?![^\n]))
+      | \$\$.*+ (?P<formula>) | \{[/%{].*+ (?P<braces>)
+      | [ ][ ]{0,2}+(?:
+            [\#<=~].*+ | ```.*+ | --*+[ \t\r]*+(?![^\n]) | (?:\$\$|\{[/%{]).*+ (?P<indented>)
+        )
+    )""",
+    re.VERBOSE,
+).search
+# MDX has no indented code, so a line counts at any indentation.
+_NEXT_MDX_LINE_OF_NOTE = re.compile(
+    r"""\n(?:
+        \#(?P<marks>\#{0,5}+)(?![^ \t\r\n])[ \t]*+(?P<atx>.*+)
+      | (?:import[ ]|export[ ]|[ \t]*+(?:\$\$|\{[/%{]|<)).*+ (?P<mdx>)
+      | [ \t]*+(?:[\#=~].*+ | ```.*+ | --*+[ \t\r]*+(?![^\n]))
     )""",
     re.VERBOSE,
 ).search
 _KIND_OF_LINE = re.compile(
-    r"""\n(?P<indent>[ ]*+)(?:
+    r"""\n(?P<indent>[ \t]*+)(?:
         (?P<fence>`{3,}+(?!.*`)|~{3,}+).*
       | (?P<html><[A-Za-z/!?].*)
       | (?P<underline>=++|-++)[ \t\r]*+(?![^\n])
@@ -46,13 +60,14 @@ _PLAIN_LINE = re.compile(r"(?![-+*_>\[<#`~= \t]|\d+[.)][ \t\r\n])[^|\n\0]+\n").f
 _DOUBT = -1
 
 
-def find_headers(text: str, start: int = 0) -> list[Header]:
+def find_headers(text: str, start: int = 0, is_mdx: bool = False) -> list[Header]:
     """The top-level headers from the line at `start` on. Lines must end in LF or CRLF."""
     # With an LF in front, a match's start in `padded` is its line's start in `text`.
     padded = "\n" + text
     headers: list[Header] = []
     position = settled = start  # no top-level block is open at the line after `settled`
-    while line := _NEXT_LINE_OF_NOTE(padded, position):
+    next_line_of_note = _NEXT_MDX_LINE_OF_NOTE if is_mdx else _NEXT_LINE_OF_NOTE
+    while line := next_line_of_note(padded, position):
         kind = line.lastgroup
         if kind == "whole_fence":
             position = settled = line.end()
@@ -67,29 +82,38 @@ def find_headers(text: str, start: int = 0) -> list[Header]:
                 settled = position
                 continue
             position = _DOUBT
+        elif kind:
+            if (end := closed_block_end(text, begin, is_mdx)) is None:
+                continue
+            if text[begin] > " ":
+                position = settled = end + 1
+            elif end >= position:  # it hides lines, unless it is in a list
+                position = _DOUBT
         elif line := _KIND_OF_LINE(padded, begin):
-            position, is_settled = _pass_line(padded, line, settled, headers)
+            position, is_settled = _pass_line(padded, line, settled, headers, is_mdx)
             if is_settled:
                 settled = position
         if position == _DOUBT:
-            position = settled = _ask_parser(padded, settled, begin, headers)
+            position = settled = _ask_parser(text, padded, settled, begin, headers, is_mdx)
     if settled > len(text) and headers and headers[-1][3] == settled:  # it has no line end
         headers[-1] = (*headers[-1][:3], len(text))
     return headers
 
 
 def _pass_line(
-    padded: str, line: re.Match[str], settled: int, headers: list[Header]
+    padded: str, line: re.Match[str], settled: int, headers: list[Header], is_mdx: bool
 ) -> tuple[int, bool]:
     """Where to go on, and whether no top-level block can be open there."""
     kind = line.lastgroup
+    if "\t" in line["indent"]:
+        return _DOUBT, False
     if kind == "underline":
         return _pass_underline(padded, line, settled, headers)
     if kind == "indented_atx" or ("|" in line[0] and _TABLE_RULE(padded, line.end())):
         return _DOUBT, False
     if kind == "html":
         return _pass_html(padded, line, settled)
-    position = _pass_fence(padded, line)
+    position = _pass_fence(padded, line, is_mdx)
     return position, position != _DOUBT and not line["indent"]
 
 
@@ -123,21 +147,22 @@ def _pass_underline(
 
 
 @lru_cache(maxsize=64)
-def _fence_stop(fence: str, indent: int) -> re.Pattern[str]:
+def _fence_stop(fence: str, indent: int, is_mdx: bool) -> re.Pattern[str]:
     """Matches the closing fence or, before it, a line that is indented less than the opener."""
-    closer = rf"(?P<closer> {{{indent},3}}+{fence[0]}{{{len(fence)},}}+[ \t\r]*+(?![^\n]))"
+    margin = rf" {{{indent}}}[ \t]*+" if is_mdx else rf" {{{indent},3}}+"
+    closer = rf"(?P<closer>{margin}{fence[0]}{{{len(fence)},}}+[ \t\r]*+(?![^\n]))"
     outdented = rf"| {{0,{indent - 1}}}+[^ \r\n]" if indent else ""
     return re.compile(rf"\n(?:{closer}{outdented})")
 
 
-def _pass_fence(padded: str, line: re.Match[str]) -> int:
+def _pass_fence(padded: str, line: re.Match[str], is_mdx: bool) -> int:
     """Skip a fenced block (CommonMark 4.5).
 
     An indented one may be in a list. If no line falls back to the left, it hides the same lines
     either way.
     """
     indent, fence = line.group("indent", "fence")
-    stop = _fence_stop(fence, len(indent)).search(padded, line.end())
+    stop = _fence_stop(fence, len(indent), is_mdx).search(padded, line.end())
     if stop is None:
         return len(padded)
     return stop.end() if stop.lastgroup else _DOUBT
@@ -174,7 +199,9 @@ def _hides_nothing(padded: str, position: int) -> bool:
     return not _NEXT_LINE_OF_NOTE(padded, position, blank.start() if blank else len(padded))
 
 
-def _ask_parser(padded: str, settled: int, doubt: int, headers: list[Header]) -> int:
+def _ask_parser(
+    text: str, padded: str, settled: int, doubt: int, headers: list[Header], is_mdx: bool
+) -> int:
     """Parse the stretch around a doubtful line, and return the LF before the next certain one."""
     # Imported late: most files never need it, and it would double the start-up of `split`.
     from beam_markdown.parsing.commonmark import parse_headers
@@ -185,11 +212,10 @@ def _ask_parser(padded: str, settled: int, doubt: int, headers: list[Header]) ->
     while True:
         fresh = _NEXT_FRESH_START(padded, reach)
         end = fresh.end() if fresh else len(padded)
-        # A probe header shows whether a fence or HTML block is still open at the end.
-        found = list(parse_headers(padded[begin:end] + ("#" if fresh else "")))
-        if not fresh or (found and found.pop()[2] == end - begin):
+        # A probe header shows whether a fence or another block is still open at the end.
+        found = list(parse_headers(text, begin - 1, end - 1, is_mdx, "#" if fresh else ""))
+        if not fresh or (found and found.pop()[2] == end - 1):
             break
         reach = end + (end - begin)  # doubling keeps the total work linear
-    shift = begin - 1
-    headers += [(level, title, a + shift, b + shift) for level, title, a, b in found]
+    headers += found
     return end - 1 if fresh else end

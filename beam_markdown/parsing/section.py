@@ -4,7 +4,9 @@ from typing import Any
 
 from msgspec import Struct
 
+from beam_markdown import choices
 from beam_markdown.parsing.anchors import assign_anchors
+from beam_markdown.parsing.attributes import attributes_below, split_explicit_id
 
 
 class Outline(Struct, gc=False):
@@ -12,13 +14,26 @@ class Outline(Struct, gc=False):
 
     lines: str
     headers: list[tuple[int, str, int, int]]
+    style: choices.Anchors
     anchors: list[str] | None = None
     last_counted: tuple[int, int] = (0, 1)
 
     def anchor(self, header: int) -> str:
         if self.anchors is None:
-            self.anchors = ["", *assign_anchors([title for _, title, _, _ in self.headers[:-1]])]
-        return self.anchors[header]
+            self.anchors = self._assign_anchors()
+        return self.anchors[header - 1] if header else ""
+
+    def _assign_anchors(self) -> list[str]:
+        lines = self.lines
+        titles: list[str] = []
+        ids = {}
+        for _, title, _, end in self.headers[:-1]:
+            if "}" in title or "<" in title:
+                title, ids[len(titles)] = split_explicit_id(title)
+            if lines[end : end + 1] == "{" and (below := attributes_below(lines, end)[1]):
+                ids[len(titles)] = below
+            titles.append(title)
+        return assign_anchors(titles, ids, self.style)
 
     def line_at(self, offset: int) -> int:
         counted, line = self.last_counted
@@ -52,7 +67,8 @@ class Section(Struct, gc=False, eq=False):
     `headers` is the header path, one name a level down to the section's own, with "" for a skipped
     level; it is empty for the text before the first header. `occurrence` counts the headers of the
     file that have this path, from 1. `piece` counts from 0 the pieces of a section that a size cap
-    has cut. The lines are those of `content`, from 1, inclusive.
+    has cut. The lines are those of `content`, from 1, inclusive. `search_text` is None unless it
+    was asked for.
     """
 
     content: str
@@ -62,6 +78,7 @@ class Section(Struct, gc=False, eq=False):
     _header: int
     _start: int
     piece: int = 0
+    search_text: str | None = None
 
     @property
     def anchor(self) -> str:
@@ -80,7 +97,8 @@ class Section(Struct, gc=False, eq=False):
         return Section(self.content[start:end], self.headers, self.occurrence, *place, piece)
 
     def to_dict(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in _PUBLIC}
+        names = _PUBLIC if self.search_text is None else (*_PUBLIC, "search_text")
+        return {name: getattr(self, name) for name in names}
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Section) and self.to_dict() == other.to_dict()
@@ -90,7 +108,8 @@ class Section(Struct, gc=False, eq=False):
 
     def __reduce__(self) -> tuple[Any, ...]:
         pinned = _Pinned(self.anchor, {0: self.start_line, len(self.content) - 1: self.end_line})
-        return Section, (self.content, self.headers, self.occurrence, pinned, 0, 0, self.piece)
+        place = pinned, 0, 0, self.piece
+        return Section, (self.content, self.headers, self.occurrence, *place, self.search_text)
 
 
 def header_path(headers: tuple[str, ...]) -> str:

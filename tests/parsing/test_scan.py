@@ -58,7 +58,9 @@ def test_input_that_makes_the_parser_quadratic_is_refused():
 def test_the_parser_sees_a_bounded_multiple_of_the_text(text, monkeypatch):
     seen, parse = [], commonmark.parse_headers
     monkeypatch.setattr(
-        commonmark, "parse_headers", lambda part: seen.append(len(part)) or parse(part)
+        commonmark,
+        "parse_headers",
+        lambda text, start, end, *rest: seen.append(end - start) or parse(text, start, end, *rest),
     )
     find_headers(text)
     assert 0 < sum(seen) <= 4 * len(text)

@@ -127,7 +127,7 @@ def test_bad_front_matter_stays_as_text(block, cause):
 )
 def test_other_blocks_are_ordinary_markdown(text):
     found, front_matter, warning = parse_markdown(text, 6, False)
-    assert (found[0].start_line, front_matter, warning) == (1, {}, "")
+    assert (next(found).start_line, front_matter, warning) == (1, {}, "")
 
 
 def test_every_line_is_a_header_or_blank_or_in_one_section():
