@@ -104,4 +104,5 @@ def _as_target_error(error: psycopg.Error) -> TargetError:
         return BatchError(cause)
     is_transient = isinstance(error, psycopg.OperationalError) and not _REFUSAL(str(error))
     is_transient |= state in ("08", "40", "53", "55", "57") or bool(_BUSY(cause))
+    is_transient |= isinstance(error, psycopg.errors.IdleInTransactionSessionTimeout)
     return (TransientTargetError if is_transient else TargetError)(cause)

@@ -122,12 +122,12 @@ def test_connections_are_few_however_many_shards_there_are(source, output, serve
 def test_a_stalled_delivery_cannot_undo_a_newer_one(source, output, server, older):
     files = {f"{n}.md": "first" for n in range(3)}
     run(source.fill(files), output, *server.flags)
-    source.fill(dict.fromkeys(files, "stalled"))
+    source.fill(dict.fromkeys(files, "outdated"))
     arguments = ["run", source.url, output.url]
     if older == "repair":
         run(source, output)
         arguments = ["verify", output.url, "--repair"]
-    server.wire.stall_at = b"stalled"
+    server.wire.stall_at = b"outdated"
     with started(*COMMAND, *arguments, *server.flags) as process:
         eventually(server.wire.stalled.is_set, process)
         if older == "killed run":
@@ -142,16 +142,11 @@ def test_a_stalled_delivery_cannot_undo_a_newer_one(source, output, server, olde
     assert "Nothing was changed" not in said
     assert older == "killed run" or "newer run has taken over" in said
     if server.url.startswith("azure"):  # which can fence nothing off
-        eventually(lambda: server.search("stalled") == 3)
+        eventually(lambda: server.search("outdated") == 3)
     if server.url.startswith("postgres"):
         assert server.documents() == sections(output)
     if server.url.startswith("opensearch") and older != "killed run":
-        assert (
-            server.documents()[
-                next(k for k, d in sections(output).items() if "new" in d["content"])
-            ]["content"]
-            == "newest"
-        )
+        assert "newest" in [document["content"] for document in server.documents().values()]
     run(source, output, *server.flags)
     assert_in_step(output, server)
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import random
+import re
 import uuid
 from contextlib import contextmanager
 from types import SimpleNamespace
@@ -134,7 +135,7 @@ def test_a_mapped_title_is_text(source, output, postgres):
 def test_nothing_outlives_a_transaction_as_poolers_need(source, output, postgres):
     run(source.fill({"a.md": "# h\ntext\n" * 8000}), output, *postgres.flags)
     assert postgres.wire.sent.count(b"json_populate_recordset") == 8
-    assert b"_pg3_" not in postgres.wire.sent  # psycopg's name for a prepared statement
+    assert not re.search(rb"(?s)P.{4}_pg3_", postgres.wire.sent)  # a named prepared statement
     assert b"SET TIME" not in postgres.wire.sent
 
 
