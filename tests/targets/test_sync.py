@@ -72,10 +72,8 @@ def test_an_existing_index_gets_only_its_own_fields(source, output, target):
 
 def test_an_index_that_does_not_fit_is_not_written_to(source, output, target):
     target.create("id", number="content")
-    assert (
-        "'content' is of type int"
-        in run(source.fill({"a.md": "1"}), output, *target.flags, status=1).err
-    )
+    error = run(source.fill({"a.md": "1"}), output, *target.flags, status=1).err
+    assert "'content' is of type int" in error or "'content' is of type long" in error
     assert not target.documents()
 
 
