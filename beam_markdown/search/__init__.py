@@ -1,0 +1,1 @@
+"""Answer a question from a SQLite or PostgreSQL target, by keyword and by meaning."""
