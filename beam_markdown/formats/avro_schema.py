@@ -16,7 +16,10 @@ _Adapter = Callable[[Any], Any]
 _POINT = (Field("type"), Field("coordinates", "double", repeated=True))
 _TYPES = {"json": "string", "timestamp": {"type": "long", "logicalType": "timestamp-millis"}}
 _TO_AVRO: dict[str, _Adapter] = {"json": json_text, "timestamp": datetime.fromisoformat}
-_FROM_AVRO: dict[str, _Adapter] = {"json": msgspec.json.decode, "timestamp": format_time}
+_FROM_AVRO: dict[str, _Adapter] = {
+    "json": msgspec.json.decode,
+    "timestamp": lambda time: time if isinstance(time, str) else format_time(time),
+}
 
 
 def document_field(schema: Schema) -> Field:
@@ -59,6 +62,30 @@ def make_adapter(field: Field, *, to_avro: bool) -> _Adapter | None:
     if single and field.repeated:
         return lambda values: [single(value) for value in values]
     return single
+
+
+def make_restorer(schema: Schema) -> _Adapter:
+    """A function from an Avro record to its document. It leaves a document as it is."""
+    field = document_field(schema)
+    adapt = make_adapter(field, to_avro=False) or dict
+    holds_json = any(child.type == "json" for child in field.fields)
+    has_front_matter = Field("front_matter", "json", metadata=True) in field.fields
+
+    def restore(record: dict[str, Any]) -> dict[str, Any]:
+        # Only JSON text would come to harm in a second pass, and these fields give it away.
+        if schema.open:
+            is_record = OTHER_FIELDS in record
+        elif has_front_matter:
+            is_record = isinstance(record.get("front_matter"), str)
+        else:
+            is_record = not holds_json
+        if not is_record:
+            return record
+        document: dict[str, Any] = adapt(record)
+        document |= document.pop(OTHER_FIELDS, {})
+        return document
+
+    return restore
 
 
 def _record_adapter(field: Field, to_avro: bool) -> _Adapter | None:

@@ -1,10 +1,8 @@
 """List and read SOURCE. What cannot be listed is reported, never taken for absent."""
 
+import math
 import os
-from collections import deque
 from collections.abc import Iterable, Iterator
-from itertools import islice
-from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -12,18 +10,17 @@ from beam_markdown.documents.content import Content
 from beam_markdown.documents.settings import Settings
 from beam_markdown.errors import Failure, FileError, RunError, SettingsError, cause_of
 from beam_markdown.source.selection import EXTENSIONS, Selection
+from beam_markdown.source.walk import Handover, ListingTask, Walk
 from beam_markdown.stores.location import Location, Path, as_folder, is_utf8, locate
-from beam_markdown.stores.store import Entry, Folder, Skipped
+from beam_markdown.stores.store import Entry, Skipped
 
-_FILES_PER_LISTING = 20_000
-_SMALL_SOURCE = 2000
-_ENOUGH_TASKS = 32
-_MOST_TASK_GROUPS = 64  # each sends every shard an element, and Beam pays by the element
+__all__ = ["FILES_PER_LISTING", "Listing", "ListingTask", "Source", "too_large", "top_folder"]
 
-
-class ListingTask(NamedTuple):
-    folder: bytes  # a name that is not UTF-8 would not survive a shuffle as text
-    deep: bool
+FILES_PER_LISTING = 20_000
+# How many names a task lists in each round before it shares out the rest. Every round costs a
+# shuffle, which a small run from a disk would feel. Cutting a range costs some hundred requests.
+_DISK_BUDGETS = (2000, 20_000)
+_OBJECT_BUDGETS = (20_000, 100_000, 100_000, 100_000)
 
 
 class Listing(Struct):
@@ -36,6 +33,12 @@ class Listing(Struct):
     failed_folders: list[Failure] = []
     skipped: list[Failure] = []
     is_first: bool = False
+
+    def add(self, other: "Listing") -> None:
+        self.entries += other.entries
+        self.failed_folders += other.failed_folders
+        self.skipped += other.skipped
+        self.is_first |= other.is_first
 
 
 class Source(Struct, frozen=True):
@@ -69,59 +72,46 @@ class Source(Struct, frozen=True):
     def top_url(self) -> str:
         return as_folder(self.location.url) + self.top
 
-    def plan_listing(self) -> list[list[ListingTask]]:
-        """Cut a large SOURCE into groups of folders that workers can list side by side."""
-        store, selection = self.location.store, Selection(self.settings)
-        tasks: list[ListingTask] = []
-        pending = deque([self.top])
-        while pending and len(tasks) + len(pending) < _ENOUGH_TASKS:
-            folder = pending.popleft()
-            try:
-                # One flat listing beats many small ones, and a very wide folder cannot be spread.
-                items = list(islice(store.scan(folder, deep=True), _SMALL_SOURCE))
-                if len(items) == _SMALL_SOURCE and not self.location.is_local:
-                    items = list(islice(store.scan(folder), _SMALL_SOURCE))
-            except OSError:
-                items = []  # the task will meet the fault again, and report it
-            children = [item.name for item in items if isinstance(item, Folder)]
-            is_split = bool(children) and len(items) < _SMALL_SOURCE
-            tasks.append(ListingTask(os.fsencode(folder), deep=not is_split))
-            if is_split:
-                pending += filter(selection.wants_folder, children)
-        tasks += (ListingTask(os.fsencode(folder), deep=True) for folder in pending)
-        groups = min(len(tasks), _MOST_TASK_GROUPS)
-        return [tasks[at::groups] for at in range(groups)]
+    @property
+    def first_task(self) -> ListingTask:
+        return ListingTask(os.fsencode(self.top), deep=True)
 
-    def walk(self, tasks: Iterable[ListingTask]) -> Iterator[Listing]:
-        store, selection = self.location.store, Selection(self.settings)
-        pending = [(os.fsdecode(task.folder), task.deep) for task in tasks]
-        listing = Listing(is_first=any(folder == self.top for folder, _ in pending))
-        while pending:
-            folder, deep = pending.pop()
-            try:
-                for item in store.scan(folder, deep, selection.wants_file):
-                    if isinstance(item, Entry):
-                        listing.entries.append(item if item.name.isascii() else _checked(item))
-                        if len(listing.entries) == _FILES_PER_LISTING:
-                            yield listing
-                            listing = Listing()
-                    elif isinstance(item, Skipped):
-                        if selection.wants_folder(item.name + "/"):
-                            listing.skipped.append(self._problem(item.name, item.reason))
-                    elif deep and selection.wants_folder(item.name):
-                        pending.append((item.name, True))
-            except OSError as error:
-                if folder == self.top:
-                    advice = self._misuse() or " Check SOURCE and your access to it."
-                    raise RunError(
-                        f"cannot list the folder {self.top_url}: {cause_of(error)}.{advice}"
-                    ) from None
-                cause = f"cannot be listed: {cause_of(error)}"
-                listing.failed_folders.append(self._problem(folder, cause))
+    @property
+    def listing_budgets(self) -> tuple[int, ...]:
+        """One for each round of `take_turn` but the last, which has none."""
+        return _DISK_BUDGETS if self.location.is_local else _OBJECT_BUDGETS
+
+    def take_turn(self, tasks: list[ListingTask], budget: float) -> Iterator[Listing | Handover]:
+        """List about `budget` names, and hand the rest over."""
+        selection, top = Selection(self.settings), os.fsencode(self.top)
+        listing = Listing(is_first=any(task.folder == top and task.is_whole for task in tasks))
+        for item in Walk(self.location.store, selection, budget).items(tasks):
+            if isinstance(item, Entry):
+                if len(listing.entries) == FILES_PER_LISTING:
+                    yield listing
+                    listing = Listing()
+                listing.entries.append(item if item.name.isascii() else _checked(item))
+            elif isinstance(item, Handover):
+                yield item
+            elif isinstance(item, Skipped):
+                if selection.wants_folder(item.name + "/"):
+                    listing.skipped.append(self._problem(item.name, item.reason))
+            elif item.folder == self.top:
+                advice = self._misuse() or " Check SOURCE and your access to it."
+                raise RunError(
+                    f"cannot list the folder {self.top_url}: {cause_of(item.error)}.{advice}"
+                )
+            else:
+                cause = f"cannot be listed: {cause_of(item.error)}"
+                listing.failed_folders.append(self._problem(item.folder, cause))
         yield listing
 
+    def walk(self, tasks: Iterable[ListingTask]) -> Iterator[Listing]:
+        found = self.take_turn(list(tasks), math.inf)
+        return (item for item in found if isinstance(item, Listing))
+
     def walk_all(self) -> Iterator[Listing]:
-        return self.walk([ListingTask(os.fsencode(self.top), deep=True)])
+        return self.walk([self.first_task])
 
     def nothing_found(self) -> str:
         wanted = ", ".join(self.settings.include or EXTENSIONS[self.settings.parsing_mode])
@@ -145,7 +135,7 @@ class Source(Struct, frozen=True):
             if entry.error:
                 return FileError(entry.error)
             try:
-                if entry.size <= limit and len(data := store.read(entry.name, entry.size)) <= limit:
+                if entry.size <= limit and len(data := store.content(entry, limit)) <= limit:
                     return Content(data, store.properties(entry.name) if with_properties else None)
             except FileNotFoundError:
                 return FileError(

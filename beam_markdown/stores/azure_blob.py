@@ -20,6 +20,7 @@ class AzureBlobStore(ObjectStore):
     """It copies by download and upload: the service's own copy shows readers an empty blob."""
 
     client_errors = (AzureError,)
+    lists_ranges = False  # with a hierarchical namespace, keys are not listed in their own order
 
     def __init__(self, account: str, container: str, prefix: str, options: dict[str, str]) -> None:
         super().__init__(prefix)
@@ -35,10 +36,12 @@ class AzureBlobStore(ObjectStore):
     def _status(self, error: Exception) -> int | None:
         return getattr(error, "status_code", None)
 
-    def _list(self, prefix: str, delimiter: str | None) -> Iterator[Entry | Folder]:
+    def _list(
+        self, prefix: str, delimiter: str | None, start: str, page_size: int
+    ) -> Iterator[Entry | Folder]:
         blobs = self._container.walk_blobs if delimiter else self._container.list_blobs
         for blob in blobs(
-            name_starts_with=prefix or None, include=["metadata"], results_per_page=self.page_size
+            name_starts_with=prefix or None, include=["metadata"], results_per_page=page_size
         ):
             if isinstance(blob, BlobPrefix):
                 yield Folder(blob.name)

@@ -8,6 +8,7 @@ from google.api_core.exceptions import GoogleAPIError
 from google.auth.exceptions import GoogleAuthError
 from google.cloud import storage
 from google.cloud.storage.exceptions import DataCorruption, InvalidResponse
+from google.cloud.storage.retry import DEFAULT_RETRY
 from requests import RequestException
 from requests.adapters import HTTPAdapter
 
@@ -41,9 +42,15 @@ class GcsStore(ObjectStore):
     def _status(self, error: Exception) -> int | None:
         return getattr(error, "code", None)
 
-    def _list(self, prefix: str, delimiter: str | None) -> Iterator[Entry | Folder]:
+    def _list(
+        self, prefix: str, delimiter: str | None, start: str, page_size: int
+    ) -> Iterator[Entry | Folder]:
         listing = self._bucket.list_blobs(
-            prefix=prefix, delimiter=delimiter, fields=_LISTED, page_size=self.page_size
+            prefix=prefix,
+            delimiter=delimiter,
+            start_offset=start or None,
+            fields=_LISTED,
+            page_size=page_size,
         )
         for page in listing.pages:
             yield from map(Folder, page.prefixes)
@@ -82,9 +89,10 @@ class GcsStore(ObjectStore):
     def copy(self, name: str, to: str) -> None:
         source, target = self._blob(name), self._blob(to)
         with self._faults():
-            token = target.rewrite(source)[0]
+            # The client retries only conditional copies, but ours always give the same result.
+            token = target.rewrite(source, retry=DEFAULT_RETRY)[0]
             while token:
-                token = target.rewrite(source, token=token)[0]
+                token = target.rewrite(source, token=token, retry=DEFAULT_RETRY)[0]
 
     def _delete(self, key: str) -> None:
         self._bucket.blob(key).delete()

@@ -7,9 +7,10 @@ import shutil
 import stat
 import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from datetime import UTC, datetime
+from functools import partial
 from typing import IO
 
 from beam_markdown.documents.content import Properties
@@ -44,8 +45,6 @@ class LocalStore(Store):
     def scan(
         self, folder: str, deep: bool = False, wanted: Callable[[str], bool] = any_name
     ) -> Iterator[Listed]:
-        if not os.path.join(os.path.realpath(self._root + folder), "").startswith(self._root):
-            raise PermissionError(errno.EACCES, _OUTSIDE)
         newest = 0
         # Through a descriptor, each `stat` resolves one name rather than the whole path.
         with self._open_folder(folder) as opened, os.scandir(opened) as items:
@@ -54,7 +53,7 @@ class LocalStore(Store):
                 if item.is_dir(follow_symlinks=False):
                     yield Folder(name + "/")
                 elif item.is_symlink() and (reason := self._reason_to_skip(name)):
-                    if wanted(name) or os.path.isdir(self._root + name):
+                    if os.path.isdir(self._root + name) or wanted(name):
                         yield Skipped(name, reason)
                 elif wanted(name):
                     entry, changed = _described(name, item.stat)
@@ -63,6 +62,23 @@ class LocalStore(Store):
                     yield entry
         if wanted is not any_name:
             _outwait_clock_tick(newest)
+
+    def look_at(self, folder: str, files: Iterable[str]) -> Iterator[Entry | Skipped]:
+        """What `scan` gives for these files, whose names it has found in `folder`."""
+        newest = 0
+        with self._open_folder(folder) as opened:
+            above, descriptor = (opened, None) if isinstance(opened, str) else ("", opened)
+            for file in files:
+                name, look = folder + file, partial(os.stat, above + file, dir_fd=descriptor)
+                entry, changed = _described(name, partial(look, follow_symlinks=False))
+                if entry.error and os.path.islink(self._root + name):
+                    if reason := self._reason_to_skip(name):
+                        yield Skipped(name, reason)
+                        continue
+                    entry, changed = _described(name, look)
+                newest = max(newest, changed)
+                yield entry
+        _outwait_clock_tick(newest)
 
     def entry(self, name: str) -> Entry | None:
         path = self._root + name
@@ -80,6 +96,8 @@ class LocalStore(Store):
         return entry
 
     def _open_folder(self, folder: str) -> AbstractContextManager[int | str]:
+        if not os.path.join(os.path.realpath(self._root + folder), "").startswith(self._root):
+            raise PermissionError(errno.EACCES, _OUTSIDE)
         if os.scandir not in os.supports_fd:
             return nullcontext(self._root + folder)
         return self._opened(folder, os.O_RDONLY | os.O_DIRECTORY)

@@ -16,13 +16,16 @@ _QUERY = re.compile(r"\?[^\s'\"]*=[^\s'\"]*")
 class ObjectStore(Store):
     client_errors: tuple[type[Exception], ...]
     page_size = 5000  # each store gives at most its own limit
+    lists_ranges = True  # whether a listing can start at any key
 
     def __init__(self, prefix: str) -> None:
         self._prefix = prefix
 
     @abstractmethod
-    def _list(self, prefix: str, delimiter: str | None) -> Iterator[Entry | Folder]:
-        """Page through the objects and folders, under their full keys."""
+    def _list(
+        self, prefix: str, delimiter: str | None, start: str, page_size: int
+    ) -> Iterator[Entry | Folder]:
+        """Page through the objects and folders, under their full keys. `start` may be included."""
 
     @abstractmethod
     def _download(self, key: str, file: IO[bytes]) -> None: ...
@@ -47,13 +50,31 @@ class ObjectStore(Store):
     ) -> Iterator[Listed]:
         cut = len(self._prefix)
         with self._faults():
-            for item in self._list(self._prefix + folder, None if deep else "/"):
+            for item in self._list(
+                self._prefix + folder, None if deep else "/", "", self.page_size
+            ):
                 name = item.name[cut:]
                 if isinstance(item, Folder):
                     yield Folder(name)
                 elif name and not name.endswith("/") and wanted(name):  # not a folder's marker
                     item.name = name
                     yield item
+
+    def scan_after(self, folder: str, after: str, page_size: int = 0) -> Iterator[Entry]:
+        """Every key below `folder` that sorts after `after`, folders' markers included."""
+        cut, start = len(self._prefix), after and self._prefix + after
+        with self._faults():
+            for item in self._list(self._prefix + folder, None, start, page_size or self.page_size):
+                if isinstance(item, Entry) and item.name != start:
+                    item.name = item.name[cut:]
+                    yield item
+
+    def first_after(self, folder: str, after: str) -> str | None:
+        return next((entry.name for entry in self.scan_after(folder, after, page_size=2)), None)
+
+    def can_start_after(self, folder: str, after: str) -> bool:
+        """Whether keys follow, and the server skips to them. Some imitations of S3 do not."""
+        return (self.first_after(folder, after) or "") > after
 
     def entry(self, name: str) -> Entry | None:
         if not name or name.endswith("/"):

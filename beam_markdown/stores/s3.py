@@ -1,6 +1,10 @@
 """Amazon S3, and stores that speak its protocol."""
 
+import errno
+import gzip
+import io
 import time
+import zlib
 from collections.abc import Iterator
 from email.utils import parsedate_to_datetime
 from typing import IO, Any
@@ -19,6 +23,8 @@ from botocore.exceptions import (
 from beam_markdown.documents.content import Properties
 from beam_markdown.stores.object_store import ObjectStore
 from beam_markdown.stores.store import Entry, Folder
+
+_CONFLICT_PAUSES = (0, 0.1, 0.3, 1, 3)  # seconds
 
 
 class S3Store(ObjectStore):
@@ -43,12 +49,15 @@ class S3Store(ObjectStore):
             return None
         return int(error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0))
 
-    def _list(self, prefix: str, delimiter: str | None) -> Iterator[Entry | Folder]:
+    def _list(
+        self, prefix: str, delimiter: str | None, start: str, page_size: int
+    ) -> Iterator[Entry | Folder]:
         pages = self._client.get_paginator("list_objects_v2").paginate(
             Bucket=self._bucket,
             Prefix=prefix,
-            MaxKeys=self.page_size,
+            MaxKeys=page_size,
             **({"Delimiter": delimiter} if delimiter else {}),
+            **({"StartAfter": start} if start else {}),
         )
         for page in pages:
             for folder in page.get("CommonPrefixes", ()):
@@ -64,14 +73,30 @@ class S3Store(ObjectStore):
         self._client.head_bucket(Bucket=self._bucket)
 
     def read(self, name: str, size: int = 0) -> bytes:
+        return self._get(name)[0]
+
+    def content(self, entry: Entry, limit: int) -> bytes:
+        """Unlike the other stores' clients, boto3 leaves a `Content-Encoding` in place."""
+        data, encoding = self._get(entry.name)
+        if "gzip" not in encoding.lower():
+            return data
+        try:
+            return gzip.GzipFile(fileobj=io.BytesIO(data)).read(limit + 1)
+        except (OSError, EOFError, zlib.error):
+            raise OSError(
+                errno.EIO, "its Content-Encoding is gzip, but it does not unpack"
+            ) from None
+
+    def _get(self, name: str) -> tuple[bytes, str]:
         with self._faults():
             response = self._client.get_object(Bucket=self._bucket, Key=self._prefix + name)
             try:
-                return bytes(response["Body"].read())
+                data = bytes(response["Body"].read())
             except (IncompleteReadError, ReadTimeoutError, ResponseStreamingError):
                 # Only the managed download retries a broken body, at the price of more requests.
                 with self.open(name) as file:
-                    return file.read()
+                    data = file.read()
+        return data, response.get("ContentEncoding", "")
 
     def properties(self, name: str) -> Properties:
         head = self._head(name)
@@ -94,7 +119,17 @@ class S3Store(ObjectStore):
             self._client.upload_fileobj(content, self._bucket, self._prefix + name)
 
     def _create(self, key: str, data: bytes) -> None:
-        self._client.put_object(Bucket=self._bucket, Key=key, Body=data, IfNoneMatch="*")
+        """A 409 means that another write was under way, and says nothing of how that ended."""
+        for pause in _CONFLICT_PAUSES:
+            time.sleep(pause)
+            try:
+                self._client.put_object(Bucket=self._bucket, Key=key, Body=data, IfNoneMatch="*")
+            except ClientError as error:
+                if self._status(error) != 409:
+                    raise
+            else:
+                return
+        raise OSError(errno.EBUSY, f"other writes to {key} keep getting in the way")
 
     def copy(self, name: str, to: str) -> None:
         source = {"Bucket": self._bucket, "Key": self._prefix + name}

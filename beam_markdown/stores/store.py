@@ -72,6 +72,10 @@ class Store(ABC):
     def read(self, name: str, size: int = 0) -> bytes:
         """The whole file, whatever its size. `size` is what it had when listed, as a hint."""
 
+    def content(self, entry: Entry, limit: int) -> bytes:
+        """A source file as a browser would get it. Past `limit` bytes, it may be cut short."""
+        return self.read(entry.name, entry.size)
+
     @abstractmethod
     def properties(self, name: str) -> Properties: ...
 

@@ -2,24 +2,35 @@
 
 import copy
 import logging
-from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple, Self
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple, Self, Unpack
 
 import apache_beam as beam
 import msgspec
 
 from beam_markdown.documents.content import Content
-from beam_markdown.documents.options import load_settings
 from beam_markdown.documents.settings import Settings
 from beam_markdown.documents.splitter import Splitter
-from beam_markdown.errors import Failure, FileError
-from beam_markdown.indexing.update import decode_entries
+from beam_markdown.errors import Failure, FileError, SettingsError
 from beam_markdown.mapping.fields import Document
 from beam_markdown.source.folder import Listing, Source
 from beam_markdown.source.reading import read_files, split_file
 from beam_markdown.stores.location import Path, as_folder
-from beam_markdown.transforms.common import check_runner, configured, count, untagged
+from beam_markdown.stores.store import Entry
+from beam_markdown.transforms.common import (
+    check_runner,
+    checked_options,
+    configured,
+    count,
+    displayed,
+    refuse_input,
+    require_input,
+    untagged,
+)
+from beam_markdown.transforms.keywords import ReadOptions, SplitOptions, Wording
 from beam_markdown.transforms.listing import ListFiles
+from beam_markdown.transforms.rows import AsRows
 
 _LOGGER = logging.getLogger(__name__)
 _FAILURES = "failures"
@@ -32,9 +43,10 @@ class Sections(NamedTuple):
 
 
 class _EmitDocuments(beam.DoFn):
-    def __init__(self, settings: Settings, tags_failures: bool) -> None:
+    def __init__(self, settings: Settings, tags_failures: bool, wording: Wording) -> None:
         self._settings = settings
         self._tags_failures = tags_failures
+        self._wording = wording
 
     def setup(self) -> None:
         self._splitter = Splitter(self._settings)
@@ -47,7 +59,10 @@ class _EmitDocuments(beam.DoFn):
         count("documents", self._documents)
 
     def _split(self, path: str, content: Content | FileError) -> list[Any]:
-        return self._emit(split_file(self._splitter, path, content, list, _LOGGER.warning))
+        return self._emit(split_file(self._splitter, path, content, list, self._warn))
+
+    def _warn(self, problem: Failure) -> None:
+        _LOGGER.warning("%s", self._wording.failure(problem))
 
     def _emit(self, outcome: list[Document] | Failure) -> list[Any]:
         if isinstance(outcome, list):
@@ -55,15 +70,22 @@ class _EmitDocuments(beam.DoFn):
             self._documents += len(outcome)
             return outcome
         count("files_failed")
+        failure = self._wording.failure(outcome)
         if not self._tags_failures:
-            raise FileError(f"{outcome} To go on past such files, use .with_failures().")
-        return [beam.pvalue.TaggedOutput(_FAILURES, outcome)]
+            raise FileError(f"{failure} To go on past such files, use .with_failures().")
+        return [beam.pvalue.TaggedOutput(_FAILURES, failure)]
 
 
 class _SplitText(_EmitDocuments):
-    def process(self, file: tuple[str, Any]) -> Iterable[Any]:
-        path = as_folder(self._settings.base_url or "") + file[0]
-        return self._split(path, Content(file[1]))
+    def process(self, file: Any) -> Iterable[Any]:
+        match file:
+            case (str() | os.PathLike() as name, str() | bytes() as text):
+                path = as_folder(self._settings.base_url or "") + os.fspath(name)
+                return self._split(path, Content(text))
+        raise SettingsError(
+            f"SplitSections takes (path, text) pairs, and this {type(file).__name__} is not one. "
+            "To read a folder, use ReadSections."
+        )
 
 
 class _ReadFiles(_EmitDocuments):
@@ -71,16 +93,17 @@ class _ReadFiles(_EmitDocuments):
         if isinstance(task, Failure):
             yield from self._emit(task)
             return
-        for path, content in read_files(source, self._splitter, decode_entries(task)):
+        entries = msgspec.msgpack.decode(task, type=list[Entry])
+        for path, content in read_files(source, self._splitter, entries):
             yield from self._split(path, content)
 
 
 class _MakeDocuments(beam.PTransform):
-    def __init__(self, options: dict[str, Any]) -> None:
+    def __init__(self, options: Mapping[str, Any], accepted: type) -> None:
         super().__init__()
-        self._settings = load_settings(**options)
-        self._tags_failures = False
-        Splitter(self._settings)  # to report a bad mapping now
+        self._settings, self._schema = checked_options(type(self).__name__, options, accepted)
+        self._wording = Wording()
+        self._tags_failures = self._gives_rows = False
 
     def with_failures(self) -> Self:
         """Give `Sections(documents, failures)`. Without this, a bad file fails the pipeline."""
@@ -88,43 +111,74 @@ class _MakeDocuments(beam.PTransform):
         transform._tags_failures = True
         return transform
 
-    def _apply(self, inputs: Any, emitter: type[_EmitDocuments], *args: Any) -> Any:
-        check_runner(inputs.pipeline)
-        step = beam.ParDo(emitter(self._settings, self._tags_failures), *args)
+    def as_rows(self) -> Self:
+        """Give the documents as rows with a Beam schema, for Beam's sinks and `GroupBy`."""
+        transform = copy.copy(self)
+        transform._gives_rows = True
+        return transform
+
+    def display_data(self) -> dict[str, Any]:
+        return displayed(self._settings)
+
+    def _apply(
+        self, inputs: Any, emitter: type[_EmitDocuments], settings: Settings, *args: Any
+    ) -> Any:
+        step = beam.ParDo(emitter(settings, self._tags_failures, self._wording), *args)
         if not self._tags_failures:
-            return inputs | "Split" >> step.with_output_types(Document)
+            return self._shaped(inputs | "Split" >> step.with_output_types(Document))
         outputs = inputs | "Split" >> step.with_outputs(_FAILURES, main="documents")
-        return Sections(
-            outputs.documents | "Documents" >> beam.Map(untagged).with_output_types(Document),
-            outputs.failures | "Failures" >> beam.Map(untagged).with_output_types(Failure),
+        documents = outputs.documents | "Documents" >> beam.Map(untagged).with_output_types(
+            Document
         )
+        failures = outputs.failures | "Failures" >> beam.Map(untagged).with_output_types(Failure)
+        # Beam does not pass boundedness on to tagged outputs.
+        documents.is_bounded = failures.is_bounded = inputs.is_bounded
+        return Sections(self._shaped(documents), failures)
+
+    def _shaped(self, documents: Any) -> Any:
+        return documents | "As rows" >> AsRows(self._schema) if self._gives_rows else documents
 
 
 class SplitSections(_MakeDocuments):
     """In: `(path, text)` pairs, bounded or not; the text may be bytes. Out: documents.
 
-    Takes the options of `load_settings`. It has no effects, so a retry gives the same documents.
+    A document keeps its file's timestamp and window. There are no effects, so a retry gives the
+    same documents.
+
+    Args:
+        **options: What shapes the documents. `SplitOptions` describes each keyword.
     """
 
-    def __init__(self, **options: Any) -> None:
-        super().__init__(options)
+    def __init__(self, **options: Unpack[SplitOptions]) -> None:
+        super().__init__(options, SplitOptions)
 
     def expand(self, files: Any) -> Any:
-        return self._apply(files, _SplitText)
+        require_input(files, "SplitSections", "(path, text) pairs")
+        return self._apply(files, _SplitText, self._settings)
 
 
 class ReadSections(_MakeDocuments):
-    """Out: the documents of every file in the folder `source`, which must exist.
+    """In: the pipeline. Out: the documents of every file in the folder `source`.
 
-    Takes the options of `load_settings`. Only names are shuffled; each file is read where it is
-    split.
+    Only names are shuffled, and each file is read where it is split.
+
+    Args:
+        source: A folder that exists, or its gs://, s3:// or azfs:// URL.
+        **options: What shapes the documents, and which files are read. `ReadOptions` describes
+            each keyword.
     """
 
-    def __init__(self, source: Path, **options: Any) -> None:
-        super().__init__(options)
-        self._source = Source.at(source, self._settings)
+    def __init__(self, source: Path, **options: Unpack[ReadOptions]) -> None:
+        super().__init__(options, ReadOptions)
+        with self._wording:
+            self._source = Source.at(source, self._settings)
+
+    def display_data(self) -> dict[str, Any]:
+        return {"source": self._source.location.url} | super().display_data()
 
     def expand(self, begin: Any) -> Any:
+        refuse_input(begin, "ReadSections", " To split texts that you have, use SplitSections.")
+        check_runner(begin.pipeline)
         source = Source(configured(self._source.location, begin.pipeline), self._settings)
         tasks = (
             begin.pipeline
@@ -133,7 +187,8 @@ class ReadSections(_MakeDocuments):
             | "Batch" >> beam.FlatMap(_reading_tasks)
             | "Spread" >> beam.Reshuffle()
         )
-        return self._apply(tasks, _ReadFiles, source)
+        settings = msgspec.structs.replace(self._settings, base_url=source.base_url)
+        return self._apply(tasks, _ReadFiles, settings, source)
 
 
 def _reading_tasks(listing: Listing) -> Iterator[Any]:

@@ -1,9 +1,10 @@
+import gzip
 from types import SimpleNamespace
 
 import pytest
 
 from tests.support.definitions import as_flag
-from tests.support.folders import object_store
+from tests.support.folders import object_store, store_of
 from tests.support.loopback import json_response
 from tests.support.runs import assert_true_to, command, run, sections
 
@@ -93,3 +94,46 @@ def test_a_data_source_names_the_container(output, tmp_path):
         command("run", account, output.url, flag, *source.flags)
         assert_true_to(source, output)
         assert "container" in command("run", f"{account}/other", output.url, flag, status=2).err
+
+
+def test_one_failed_copy_does_not_leave_a_run_unfinished(source):
+    with object_store("gcs") as (make_folder, proxy):
+        output, refused = make_folder(), []
+
+        def refuse_once(request):
+            if "/rewriteTo/" not in request.path or refused:
+                return False
+            refused.append(request)
+            return json_response(503, {})
+
+        proxy.interfere = refuse_once
+        run(source.fill({"a.md": "one"}), output)
+        assert refused
+        assert_true_to(source, output)
+
+
+def test_a_conflict_on_s3_is_tried_again(monkeypatch):
+    monkeypatch.setattr("beam_markdown.stores.s3._CONFLICT_PAUSES", (0, 0, 0))
+    conflict = (409, {}, b"<Error><Code>ConditionalRequestConflict</Code></Error>")
+    with object_store("s3") as (make_folder, proxy):
+        store, answers = store_of(make_folder()), [conflict] * 5
+        proxy.interfere = lambda request: answers.pop() if answers else False
+        with pytest.raises(OSError, match="keep getting in the way"):
+            store.create("commit", b"first")
+        assert store.create("commit", b"second")
+        assert not store.create("commit", b"third")
+        assert store.read("commit") == b"second"
+
+
+@pytest.mark.parametrize("service", ["s3", "azurite"])
+def test_an_object_stored_with_gzip_is_unpacked(service, output):
+    with object_store(service) as (make_folder, _):
+        source = make_folder()
+        source.write_encoded("a.md", gzip.compress(b"# Tea\ntext\n"), "gzip")
+        source.write_encoded("large.md", gzip.compress(b"a" * 5000), "gzip")
+        if service == "s3":
+            source.write_encoded("cut.md", gzip.compress(b"# Tea\ntext\n")[:-9], "gzip")
+        said = run(source, output, "--max-file-bytes=1000", status=1).err
+        assert [document["content"] for document in sections(output).values()] == ["text\n"]
+        assert "large.md: is larger than 1,000 bytes" in said
+        assert service != "s3" or "does not unpack" in said

@@ -57,6 +57,9 @@ class S3Folder(Folder):
     def _put(self, name, data, metadata):
         self._bucket.put_object(Key=f"top/{name}", Body=data, Metadata=metadata)
 
+    def write_encoded(self, name, data, encoding):
+        self._bucket.put_object(Key=f"top/{name}", Body=data, ContentEncoding=encoding)
+
     def read(self, name):
         return self._bucket.Object(f"top/{name}").get()["Body"].read()
 
@@ -104,6 +107,12 @@ class AzureFolder(Folder):
 
     def _put(self, name, data, metadata):
         self._container.upload_blob(f"top/{name}", data, overwrite=True, metadata=metadata)
+
+    def write_encoded(self, name, data, encoding):
+        from azure.storage.blob import ContentSettings
+
+        settings = ContentSettings(content_encoding=encoding)
+        self._container.upload_blob(f"top/{name}", data, content_settings=settings)
 
     def read(self, name):
         return self._container.download_blob(f"top/{name}").readall()

@@ -95,7 +95,7 @@ class Proxy:
 
 
 class GcsProxy(Proxy):
-    """Adds what the GCS emulator lacks: pages, and `ifGenerationMatch=0`."""
+    """Adds what the GCS emulator lacks: pages, `startOffset` and `ifGenerationMatch=0`."""
 
     def __init__(self, upstream_port):
         super().__init__(upstream_port)
@@ -123,7 +123,9 @@ class GcsProxy(Proxy):
     def _page(listing, query):
         named = {item["name"]: item for item in listing.get("items", ())}
         names = sorted(
-            n for n in (*named, *listing.get("prefixes", ())) if n > query.get("pageToken", "")
+            name
+            for name in (*named, *listing.get("prefixes", ()))
+            if name > query.get("pageToken", "") and name >= query.get("startOffset", "")
         )
         page = names[: min(int(query.get("maxResults", 1000)), 1000)]
         return {

@@ -1,12 +1,17 @@
 import apache_beam as beam
 import pytest
 from apache_beam.metrics import MetricsFilter
+from apache_beam.metrics.metric import Lineage
 from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.testing.test_stream import TestStream as Stream
 from apache_beam.testing.util import assert_that, equal_to
+from apache_beam.transforms.display import DisplayData
 
 from beam_markdown import FindChanges, IndexMarkdown, ReadSections, SplitSections
+from beam_markdown.documents.settings import Settings
 from beam_markdown.errors import SettingsError
+from beam_markdown.transforms.keywords import ReadOptions
+from beam_markdown.transforms.write import WriteSections
 from tests.support.runs import run, sections, split
 
 
@@ -109,6 +114,61 @@ def test_nothing_is_touched_until_the_pipeline_runs(source, output):
     assert not output.path.exists()
 
 
-def test_options_are_checked_at_once():
-    with pytest.raises(SettingsError, match="no option is named `header_dept`"):
-        SplitSections(header_dept="h2")
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: SplitSections(header_dept="h2"), "no keyword 'header_dept'. Did you mean"),
+        (lambda: SplitSections(exclude="a"), "no keyword 'exclude'"),
+        (lambda: SplitSections(max_file_bytes=1), "no keyword 'max_file_bytes'"),
+        (lambda: ReadSections("a", max_failed_items=1), "no keyword 'max_failed_items'"),
+        (lambda: FindChanges(hidden=True), "no keyword 'hidden'"),
+        (lambda: WriteSections("a", include="b"), "no keyword 'include'"),
+        (lambda: WriteSections("a", "csv"), "jsonl or avro"),
+        (lambda: SplitSections(overlap=5), "overlap= needs a larger max_chars= or max_tokens="),
+        (lambda: ReadSections("a", include="a\\"), "include= or exclude= has a bad pattern"),
+    ],
+)
+def test_keywords_are_checked_at_once(make, message):
+    with pytest.raises(SettingsError, match=message):
+        make()
+
+
+def test_every_setting_is_a_documented_keyword():
+    set_by_others = {"mappings", "max_failed_items"}
+    assert set(Settings.__struct_fields__) - set_by_others <= ReadOptions.__annotations__.keys()
+
+
+def test_failures_name_keywords(source):
+    source.write("a.md", "text")
+    with beam.Pipeline("FnApiRunner") as pipeline:
+        _, failures = pipeline | ReadSections(source.url, max_file_bytes=1).with_failures()
+        cause = "is larger than 1 bytes. Raise max_file_bytes=, or use exclude=."
+        assert_that(failures | beam.Map(lambda failure: failure.cause), equal_to([cause]))
+
+
+def test_an_input_that_would_be_ignored_or_misread_is_refused(source):
+    pipeline = beam.Pipeline("FnApiRunner")
+    paths = pipeline | beam.Create(["a.md"])
+    with pytest.raises(SettingsError, match="ReadSections takes no input"):
+        paths | ReadSections(source.url)
+    with pytest.raises(SettingsError, match="SplitSections takes a PCollection"):
+        pipeline | SplitSections()
+    with pytest.raises(SettingsError, match="FindChanges takes"):
+        (paths, paths, paths, paths) | FindChanges()
+    with (
+        pytest.raises(Exception, match="this str is not one"),
+        beam.Pipeline("FnApiRunner") as other,
+    ):
+        other | beam.Create(["a.md"]) | SplitSections()
+
+
+def test_display_data_and_lineage(source, output):
+    source.write("a.md", "text")
+    read = ReadSections(source.url, header_depth="h2", exclude=["x"])
+    shown = {item.key: item.value for item in DisplayData.create_from(read).items}
+    assert shown == {"source": source.url, "header_depth": "h2", "exclude": '["x"]'}
+    pipeline = beam.Pipeline("FnApiRunner")
+    pipeline | read | WriteSections(output.url, header_depth="h2")
+    metrics = pipeline.run().metrics()
+    assert Lineage.query(metrics, Lineage.SOURCE) == {f"filesystem:localhost.{source.url}"}
+    assert Lineage.query(metrics, Lineage.SINK) == {f"filesystem:localhost.{output.url}"}
