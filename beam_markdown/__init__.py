@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from beam_markdown.documents.split_sections import split_sections as split_sections
     from beam_markdown.errors import BeamMarkdownError as BeamMarkdownError
     from beam_markdown.errors import Failure as Failure
+    from beam_markdown.formats.export import avro_schema as avro_schema
     from beam_markdown.mapping.fields import Document as Document
     from beam_markdown.mapping.fields import Field as Field
     from beam_markdown.mapping.fields import Schema as Schema
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from beam_markdown.transforms.sections import ReadSections as ReadSections
     from beam_markdown.transforms.sections import SplitSections as SplitSections
     from beam_markdown.transforms.sync import SyncTarget as SyncTarget
+    from beam_markdown.transforms.write import WriteSections as WriteSections
 
 # Imported on first use, because importing Beam takes a second.
 _MODULES = {
@@ -60,6 +62,8 @@ _MODULES = {
     "TargetReport": "delivery.report",
     "TransientTargetError": "targets.target",
     "Vector": "targets.target",
+    "WriteSections": "transforms.write",
+    "avro_schema": "formats.export",
     "split_sections": "documents.split_sections",
 }
 __all__ = list(_MODULES)

@@ -52,7 +52,7 @@ def test_the_same_results_and_the_same_errors(flags, source, output, monkeypatch
         edit_at_random(rng, source, 30)
         run(source, output, *flags, *settings, "--max-shrink=1")
         assert_true_to(source, output)
-    error = run(source, output, *flags, "--base-url=/other", status=2).err
+    error = run(source, output, *flags, *settings, "--base-url=/other", status=2).err
     assert error.splitlines()[-2].startswith("error: OUTPUT was built from")
 
 
