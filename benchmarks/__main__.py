@@ -9,7 +9,7 @@ from pathlib import Path
 from tests.support.services import OFFLINE
 
 SUITES = ["splitting", "commands", "transforms", "runs", "tenfold", "rows", "scale"]
-NEED_SERVERS = ["stores", "targets"]
+NEED_SERVERS = ["stores", "targets", "reconciling"]
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("suites", nargs="*", help=f"{SUITES} by default; also {NEED_SERVERS}")

@@ -1,8 +1,9 @@
-"""A full load through `SyncTarget`, against a bare loop over the client's bulk call."""
+"""A full load against a bare loop over the client's bulk call, and an unchanged run."""
 
 import json
 import time
 from itertools import islice
+from statistics import median
 
 import apache_beam as beam
 import psycopg
@@ -68,16 +69,29 @@ def timed(kind, load, output):
     return measure
 
 
+def added_to_an_unchanged_run(kind, source, output):
+    with search_index(kind) as index:
+        run = (*OURS, "run", source, output)
+        flags = (f"--target={index.direct_url}", f"--target-index={index.name}")
+        process(*run, *flags)
+        plain, delivering = take_turns(
+            5, {"plain": lambda: process(*run), "target": lambda: process(*run, *flags)}
+        ).values()
+    return median(a.seconds - b.seconds for a, b in zip(delivering, plain, strict=True))
+
+
 def main(scratch):
-    output = scratch / "output"
-    process(*OURS, "run", inputs.write(scratch / "source", inputs.corpus_files()), output)
-    header("Full load of the corpus", "`SyncTarget`", "bare loop", "share of its speed")
-    for kind, bare in (
-        ("postgres", bare_postgres),
-        ("opensearch", bare_opensearch),
-        ("azure", bare_azure),
+    source, output = inputs.write(scratch / "source", inputs.corpus_files()), scratch / "output"
+    process(*OURS, "run", source, output)
+    names = ("`SyncTarget`", "bare loop", "share of its speed", "added to an unchanged run")
+    header("Full load of the corpus", *names)
+    for name, kind, bare in (
+        ("PostgreSQL", "postgres", bare_postgres),
+        ("OpenSearch", "opensearch", bare_opensearch),
+        ("Azure (stand-in)", "azure", bare_azure),
     ):
         ours, theirs = take_turns(
-            3, {load: timed(kind, load, output) for load in (sync, bare)}
+            2, {load: timed(kind, load, output) for load in (sync, bare)}
         ).values()
-        row(kind, seconds(ours), seconds(theirs), f"{ratio(theirs, ours):.0%}")
+        added = added_to_an_unchanged_run(kind, source, output)
+        row(name, seconds(ours), seconds(theirs), f"{ratio(theirs, ours):.0%}", f"{added:.2f} s")

@@ -12,15 +12,19 @@ from tests.support.runs import PROJECT
 RELEASE = "d96960b"
 
 
-def released_python():
-    """Starts a Python that imports the released package, and runs the code that follows."""
+def released_project():
     folder = Path(tempfile.gettempdir(), f"beam-markdown-{RELEASE}")
     with FileLock(f"{folder}.lock"):
         if not (folder / "setup.py").exists():
             folder.mkdir(exist_ok=True)
             archive = subprocess.check_output(["git", "archive", RELEASE], cwd=PROJECT)
             subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
-    return ["env", f"PYTHONPATH={folder}", sys.executable, "-P"]
+    return folder
+
+
+def released_python():
+    """Starts a Python that imports the released package, and runs the code that follows."""
+    return ["env", f"PYTHONPATH={released_project()}", sys.executable, "-P"]
 
 
 def released_command():

@@ -1,5 +1,3 @@
-from importlib.util import find_spec
-
 import pytest
 
 from tests.support.indexes import search_index
@@ -7,9 +5,7 @@ from tests.support.indexes import search_index
 SERVERS = [
     pytest.param(kind, marks=pytest.mark.full) for kind in ("postgres", "opensearch", "azure")
 ]
-LOCAL = [pytest.param("folder", marks=pytest.mark.full)] + ["sqlite"] * bool(
-    find_spec("tests.support.sqlite_index")
-)
+LOCAL = [pytest.param("folder", marks=pytest.mark.full), "sqlite"]
 
 
 @pytest.fixture(autouse=True)
