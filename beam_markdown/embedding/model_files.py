@@ -9,8 +9,10 @@ from typing import Any
 from zlib import crc32
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from beam_markdown.errors import SettingsError
+from beam_markdown.indexing.progress import PROGRESS
 from beam_markdown.output.folder import checksum
 
 _WEIGHTS = ("onnx/model.onnx", "model.onnx")
@@ -46,20 +48,20 @@ class ModelFiles(Struct, frozen=True):
 
 
 def find_model(spec: str) -> ModelFiles:
-    """A folder's name ends in a checksum, so that new weights never pass for the old ones."""
+    """The name ends in a checksum, so that new weights never pass for the old ones."""
     named = _WITH_CHECKSUM(spec)
     origin = os.path.expanduser(named[1] if named else spec)
     try:
-        if not os.path.isdir(origin):
-            return _on_the_hub(origin)
-        files = _read(os.path.abspath(origin), Path(origin).absolute())
+        if os.path.isdir(origin):
+            files = _read(os.path.abspath(origin), Path(origin).absolute())
+        else:
+            files = _on_the_hub(origin)
         check = crc32(repr(files.recipe).encode())
         for path in (files.tokenizer, *sorted(files.weights.parent.glob("model.onnx*"))):
-            with path.open("rb") as file:
-                check = crc32(checksum(file).to_bytes(4), check)
+            check = crc32(_checksum(path, path.stat().st_ctime_ns).to_bytes(4), check)
     except SettingsError:
         raise
-    except (OSError, ValueError, LookupError, TypeError) as error:
+    except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
         cause = str(error).strip().partition("\n")[0]
         raise SettingsError(
             f"cannot load the model {origin!r}: {type(error).__name__}: {cause.rstrip('.')}. "
@@ -67,13 +69,19 @@ def find_model(spec: str) -> ModelFiles:
         ) from None
     name = f"{files.origin}#{check:08x}"
     if named and name != spec:
-        raise SettingsError(f"the model in {origin} has changed since its vectors were made.")
-    return ModelFiles(name, files.origin, files.weights, files.tokenizer, files.recipe)
+        raise SettingsError(f"the model {origin} has changed since its vectors were made.")
+    return replace(files, name=name)
+
+
+@lru_cache(maxsize=16)
+def _checksum(path: Path, _version: int) -> int:
+    with path.open("rb") as file:
+        return checksum(file)
 
 
 @lru_cache(maxsize=8)
 def _on_the_hub(name: str) -> ModelFiles:
-    """A model that is already downloaded needs no network, and stays at its revision."""
+    """A model that is already downloaded needs no network."""
     from huggingface_hub import try_to_load_from_cache
 
     for weights in _WEIGHTS:
@@ -82,14 +90,27 @@ def _on_the_hub(name: str) -> ModelFiles:
                 return _read(name, Path(path.removesuffix(weights)), cached_only=True)
             except (OSError, SettingsError):
                 break  # the download was cut short
+    PROGRESS.info(line := f"Downloading {name}", extra={"line": line})
     _download(name, _CONFIGURATION)  # first, so that having the weights means having it all
-    return _read(name, _download(name, [*_WEIGHTS, *(f"{each}_data" for each in _WEIGHTS)]))
+    everything = [*_CONFIGURATION, *_WEIGHTS, *(f"{each}_data" for each in _WEIGHTS)]
+    return _read(name, _download(name, everything))
 
 
 def _download(name: str, patterns: list[str], cached_only: bool = False) -> Path:
     from huggingface_hub import snapshot_download
+    from huggingface_hub.utils.tqdm import tqdm
 
-    return Path(snapshot_download(name, allow_patterns=patterns, local_files_only=cached_only))
+    class Silent(tqdm):
+        """The bars would be written into logs, and over the command's own line of progress."""
+
+        def __init__(self, *arguments: Any, **options: Any) -> None:
+            super().__init__(*arguments, **options | {"disable": True})  # type: ignore[no-untyped-call]
+
+    return Path(
+        snapshot_download(
+            name, allow_patterns=patterns, local_files_only=cached_only, tqdm_class=Silent
+        )
+    )
 
 
 def _read(origin: str, folder: Path, cached_only: bool = False) -> ModelFiles:

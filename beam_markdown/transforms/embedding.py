@@ -15,12 +15,9 @@ from beam_markdown.embedding.publishing import close_stage, publish_part, settle
 from beam_markdown.embedding.running import Outcome, Progress, embed_texts
 from beam_markdown.embedding.saving import Saver, is_finite, texts_at_risk
 from beam_markdown.errors import RunError, SettingsError
-from beam_markdown.parsing.section import embedding_text
 from beam_markdown.stores.location import Path, locate
-from beam_markdown.targets.target import Item, Vector
 from beam_markdown.transforms.common import check_runner, configured, count
 
-_ITEM = "beam_markdown_item"
 _TEXT = "beam_markdown_text"
 _BUCKETS = 64
 
@@ -47,7 +44,6 @@ class Embedder:
         self.column: str | None = columns[0]
         self.model = f"{name} ({field}, {dimensions} dimensions)"
         self.dimensions, self.field = dimensions, field
-        self.vector = Vector(field, dimensions)
 
 
 class EmbedSections(beam.PTransform):
@@ -253,56 +249,3 @@ def _close(pair: Any, results: Any) -> Any:
 
 def _write(group: Any, plan: Plan, outcome: Outcome) -> Any:
     return [publish_part(plan, task, outcome) for task in group[1]]
-
-
-class EmbedItems(beam.PTransform):
-    """In and out: batches of items. Fails the pipeline unless each gets a vector."""
-
-    def __init__(self, embedder: Embedder, delivery: Any) -> None:
-        super().__init__()
-        self._embedder = embedder
-        self._delivery = delivery
-
-    def expand(self, batches: Any) -> Any:
-        embed, column = self._embedder.transform, self._embedder.column
-        if not isinstance(embed, beam.PTransform):
-            embed = embed.get_ptransform_for_processing()
-        return (
-            batches
-            | "Prepare" >> beam.FlatMap(_as_inputs, column, self._delivery)
-            | "Model" >> embed
-            | "Attach"
-            >> beam.Map(
-                _with_vector, column, Vector(self._embedder.field, self._embedder.dimensions)
-            )
-            | "Batch" >> beam.BatchElements(min_batch_size=200, max_batch_size=200)
-        )
-
-
-def _as_inputs(items: Any, column: Any, delivery: Any) -> Iterator[Any]:
-    schema = delivery.schema
-    count("texts_embedded", len(items))
-    for item in items:
-        document = item.document
-        text = embedding_text(
-            document.get(schema.header_path, ""), document.get(schema.content, "")
-        )
-        from apache_beam.ml.rag.types import Chunk, Content
-
-        if column:
-            yield {column: text, _ITEM: item}
-        else:
-            yield Chunk(content=Content(text=text), id=item.key, metadata={_ITEM: item})
-
-
-def _with_vector(embedded: Any, column: Any, vector: Any) -> Item:
-    if column:
-        item, values = embedded[_ITEM], embedded[column]
-    else:
-        item = embedded.metadata[_ITEM]
-        values = embedded.embedding and embedded.embedding.dense_embedding
-    if values is None or len(values) != vector.dimensions:
-        found = 0 if values is None else len(values)
-        raise RunError(f"the embedder gave {found} dimensions, not {vector.dimensions}.")
-    document = {**item.document, vector.field: [float(value) for value in values]}
-    return Item(item.operation, item.key, item.path, document)
