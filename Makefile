@@ -3,7 +3,8 @@ PYTHON ?= python3
 
 .PHONY: sample test
 sample: .venv/ready
-	.venv/bin/beam-markdown run sample out
+	.venv/bin/beam-markdown run sample out --target sqlite:///out/docs.db
+	.venv/bin/beam-markdown search "Which container keeps leaves fresh?" --target sqlite:///out/docs.db --limit 2
 
 test: .venv/ready
 	.venv/bin/pytest -n auto

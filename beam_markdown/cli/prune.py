@@ -4,6 +4,7 @@ from argparse import Namespace
 
 from beam_markdown.cli.opening import opened_output
 from beam_markdown.cli.terminal import counted, print_message, print_result
+from beam_markdown.embedding.pruning import prune_vectors
 from beam_markdown.errors import SettingsError
 from beam_markdown.output.pruning import prune
 
@@ -13,6 +14,7 @@ def main(arguments: Namespace) -> int:
         raise SettingsError("--keep cannot be negative.")
     with opened_output(arguments) as (output, commit):
         pruned = prune(output, commit, arguments.keep)
+        vectors = prune_vectors(output, commit)
     for target in pruned.held_by:
         print_message(
             f"Kept the changes that {target} still needs. If it is retired, delete that file."
@@ -21,4 +23,6 @@ def main(arguments: Namespace) -> int:
         f"Deleted the changes of {counted(pruned.runs, 'run')} "
         f"and {counted(pruned.litter, 'leftover file')}."
     )
+    if vectors:
+        print_result(f"Dropped {counted(vectors, 'vector')} that no document uses.")
     return 0

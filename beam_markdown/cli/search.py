@@ -44,7 +44,9 @@ def _describe(document: Document, roles: dict[str, str]) -> Iterator[str]:
     )
     yield header_path(tuple(headers)) or path.rpartition("/")[2]
     if "start_line" in document:
-        yield f"{path}, lines {document['start_line']}-{document.get('end_line', '')}"
+        first = document["start_line"]
+        last = document.get("end_line", first)
+        yield f"{path}, line {first}" if first == last else f"{path}, lines {first}-{last}"
     else:
         yield path
     if "url" in document:
