@@ -8,7 +8,7 @@ from apache_beam.options.pipeline_options import PipelineOptions
 from beam_markdown import FindChanges, ReadSections
 
 old, new, *flags = sys.argv[1:]
-with beam.Pipeline(options=PipelineOptions(["--runner=FnApiRunner", *flags])) as pipeline:
+with beam.Pipeline(options=PipelineOptions(flags)) as pipeline:
     # One base URL gives a file the same path, and so the same keys, in both folders.
     previous = pipeline | "Old" >> ReadSections(old, base_url="/")
     current = pipeline | "New" >> ReadSections(new, base_url="/")

@@ -17,7 +17,7 @@ from beam_markdown import SectionChunker
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 
 pattern, *flags = sys.argv[1:]
-options = PipelineOptions(["--runner=FnApiRunner", *flags])
+options = PipelineOptions(flags)
 with tempfile.TemporaryDirectory() as artifacts, beam.Pipeline(options=options) as pipeline:
     (
         pipeline

@@ -8,7 +8,7 @@ from apache_beam.options.pipeline_options import PipelineOptions
 from beam_markdown import ReadSections
 
 source, *flags = sys.argv[1:]
-with beam.Pipeline(options=PipelineOptions(["--runner=FnApiRunner", *flags])) as pipeline:
+with beam.Pipeline(options=PipelineOptions(flags)) as pipeline:
     (
         pipeline
         | ReadSections(source, header_depth="h3")

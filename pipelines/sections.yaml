@@ -21,6 +21,3 @@ pipeline:
 
 providers:
   - include: provider.yaml
-
-options:
-  runner: FnApiRunner

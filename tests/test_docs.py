@@ -11,13 +11,13 @@ from tests.support.released import released_project
 from tests.support.runs import PROJECT
 
 PAGES = [PROJECT / "README.md", *sorted(PROJECT.glob("docs/*.md"))]
-NEED_SERVERS = ("rag.md", "targets.md")
+FULL_PAGES = ("rag.md", "targets.md", "recipes.md")
 
 
 @pytest.mark.parametrize(
     "page",
     [
-        pytest.param(page, id=page.name, marks=[pytest.mark.full] * (page.name in NEED_SERVERS))
+        pytest.param(page, id=page.name, marks=[pytest.mark.full] * (page.name in FULL_PAGES))
         for page in PAGES
         # .ci/check-package follows the tutorial, from the wheel.
         if blocks(page) and page.name != "tutorial.md"

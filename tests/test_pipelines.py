@@ -8,10 +8,18 @@ import sys
 
 import pytest
 
+from tests.support.engines import default_runner
+from tests.support.folders import DiskFolder
 from tests.support.indexes import search_index
-from tests.support.runs import PROJECT, sections, split
+from tests.support.runs import PROJECT, records, sections, split
 
 SAMPLE = PROJECT / "sample"
+
+
+@pytest.fixture(autouse=True)
+def _offline_runner(tmp_path, monkeypatch):
+    for name, value in default_runner(tmp_path / "home").items():
+        monkeypatch.setenv(name, value)
 
 
 def python(*arguments, **details):
@@ -35,6 +43,38 @@ def test_compare_folders(source):
     source.write("tea.md", "# Tea\nWarm the cups.\n")
     found = python("pipelines/compare_folders.py", SAMPLE, source.url).stdout
     assert found == "update /tea.md\ndelete /tea.md\n"
+
+
+@pytest.mark.full
+def test_changes_to_avro(source, tmp_path):
+    first, second = (DiskFolder(tmp_path / name, create=False) for name in ("first", "second"))
+    source.fill({"a.md": "# Same\none\n# Edited\ntwo\n# Cut\nthree\n", "gone.md": "four"})
+    python("pipelines/changes_to_avro.py", source.url, first.url)
+    assert [change["action"] for change in records(first, "changes/")] == ["add"] * 4
+    old = {document["content"]: key for key, document in sections(first).items()}
+
+    source.fill({"a.md": "# Same\none\n# Edited\n2\n", "new.md": "five"}).delete("gone.md")
+    python("pipelines/changes_to_avro.py", source.url, second.url, "--last", first.url)
+    assert sections(second) == {document["id"]: document for document in split(source.url)}
+    new = {document["content"]: key for key, document in sections(second).items()}
+    assert sorted((c["action"], c["id"]) for c in records(second, "changes/")) == sorted(
+        [
+            ("add", new["five"]),
+            ("update", old["two\n"]),
+            ("delete", old["three\n"]),
+            ("delete", old["four"]),
+        ]
+    )
+
+
+@pytest.mark.full
+def test_sections_to_parquet(tmp_path):
+    import pyarrow.parquet
+
+    python("pipelines/sections_to_parquet.py", SAMPLE, tmp_path / "table/part")
+    rows = pyarrow.parquet.read_table(tmp_path / "table").to_pylist()
+    found = {row["id"]: row | {"front_matter": json.loads(row["front_matter"])} for row in rows}
+    assert found == {document["id"]: document for document in split(SAMPLE)}
 
 
 def test_the_backfill_and_its_template_take_the_same_parameters(output):

@@ -10,6 +10,7 @@ import uuid
 from contextlib import nullcontext
 from pathlib import Path
 
+from tests.support.engines import default_runner
 from tests.support.indexes import search_index
 
 # These set up environments, or are CI and the benchmarks themselves.
@@ -26,6 +27,7 @@ def run_examples(page, project, folder, programs=Path(sys.executable).parent):
     for name in ("sample", "pipelines"):
         shutil.copytree(project / name, folder / name)
     environment = os.environ | {"PATH": f"{programs}:{os.environ['PATH']}"}
+    environment |= default_runner(folder / ".home")
     needs_server = any("DATABASE_URL" in code for _, code in blocks(page))
     with search_index("postgres") if needs_server else nullcontext() as server:
         if server:
