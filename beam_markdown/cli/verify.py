@@ -92,7 +92,7 @@ def _verify_target(destination: Destination, arguments: Namespace) -> tuple[bool
     is_certain = not tally["unattributed"] or "path" in delivery.mark.roles
     if not paths or not arguments.repair:
         return not paths and is_certain, result
-    if refusal := shrink_refusal(tally, destination.max_shrink):
+    if refusal := shrink_refusal(tally, delivery):
         raise RunError(refusal)
     report = deliver(destination)
     describe_failures(report)

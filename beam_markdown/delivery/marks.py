@@ -27,6 +27,9 @@ class Mark(Struct, kw_only=True):
     """What one OUTPUT has put into an index."""
 
     writer: str
+    source: str
+    # The SOURCE of another OUTPUT that had the same claim, until its documents have been judged.
+    earlier_source: str = ""
     # The current claim first, then earlier ones whose documents may still be there.
     claims: list[Claim]
     # The index's fields by their role: key, path, content, header_path, search_text.

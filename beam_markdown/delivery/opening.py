@@ -69,7 +69,11 @@ class _Opening:
             destination=destination,
             commit=commit,
             name=target.name,
-            mark=Mark(writer=uuid.uuid4().hex[:12], claims=[Claim.of(commit.summary)]),
+            mark=Mark(
+                writer=uuid.uuid4().hex[:12],
+                source=commit.summary.source,
+                claims=[Claim.of(commit.summary)],
+            ),
             cursor=Cursor(target=target.name, acknowledged=commit.run, sent=commit.run),
             connections=min(destination.connections or target.connections, commit.shard_count),
         )
@@ -129,6 +133,8 @@ class _Opening:
         for old in earlier.values():
             mark.claims = list(dict.fromkeys([*mark.claims, *old.claims]))
             mark.filled = sorted({*mark.filled, *old.filled})
+            is_stranger = old.writer != mark.writer and old.source != mark.source
+            mark.earlier_source = old.source if is_stranger else old.earlier_source
             mark.late_writes_until = max(mark.late_writes_until, old.late_writes_until)
             if old.is_open and not self._target.fences_writes:
                 mark.late_writes_until = time.time() + LATE_WRITE_SECONDS

@@ -190,11 +190,17 @@ def sum_up(delivery: Delivery, tallies: Iterable[Tally]) -> Tally:
     for tally in tallies:
         total.add(tally)
     if delivery.lease and not total.problem:
-        total.problem = shrink_refusal(total, delivery.destination.max_shrink)
+        total.problem = shrink_refusal(total, delivery)
     return total
 
 
-def shrink_refusal(total: Tally, max_shrink: float) -> str:
+def shrink_refusal(total: Tally, delivery: Delivery) -> str:
+    max_shrink, earlier = delivery.destination.max_shrink, delivery.mark.earlier_source
+    if earlier and max_shrink < 1 and total["lost_files"] > total["held_files"] / 2:
+        return (
+            f"it holds files that another OUTPUT read from {earlier}, under the same base URL. "
+            "Give each its own --base-url, or add --max-shrink 1 to delete those files' documents."
+        )
     held = total["matching"] + total["differing"] + total["stale"]
     return check_shrinkage(
         files=(total["lost_files"], max(total["held_files"], total["lost_files"])),

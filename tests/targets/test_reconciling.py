@@ -93,6 +93,22 @@ def test_an_output_inside_anothers_base_url_keeps_its_documents(source, output, 
     assert target.documents() == sections(output) | sections(inner[1])
 
 
+def test_another_source_under_the_same_base_url_deletes_nothing(source, output, target, tmp_path):
+    if target.url.startswith("folder:"):
+        pytest.skip("it keeps no marks, so its writers cannot know of each other")
+    flags = ["--base-url=https://d.io", *target.flags]
+    other = DiskFolder(tmp_path / "other").fill({"z.md": "z"}), DiskFolder(tmp_path / "out2", False)
+    run(source.fill(FILES), output, *flags)
+    for _ in range(2):
+        assert f"read from {source.url}" in run(*other, *flags, status=1).err
+    assert sent(run(source, output, *flags)) == {}
+    # The same files in another folder, as in a new checkout, do take over.
+    moved = DiskFolder(tmp_path / "moved").fill(FILES), DiskFolder(tmp_path / "out3", False)
+    moved[0].delete("c.md")
+    assert sent(run(*moved, *flags)) == {"deleted": 1}
+    assert sent(run(*other, *flags, "--max-shrink=1")) == {"written": 1, "deleted": 3}
+
+
 def test_documents_of_files_that_we_do_not_read_are_spared(source, output, target):
     run(source.fill(FILES), output, "--exclude=drafts/", *target.flags)
     for number, name in enumerate(["notes.txt", "manual.pdf", ".github/g.md", "drafts/d.md"]):
