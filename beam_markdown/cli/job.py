@@ -5,7 +5,7 @@ from argparse import Namespace
 from msgspec.structs import replace
 
 from beam_markdown.cli.followup import Followup
-from beam_markdown.indexing.plan import Job
+from beam_markdown.indexing.job import Job
 from beam_markdown.source.folder import Source
 from beam_markdown.stores.location import locate
 

@@ -5,19 +5,19 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from beam_markdown.cli.arguments import build_parser, describe_unknown
+from beam_markdown.cli.arguments import build_parser, parse_arguments
 from beam_markdown.cli.interrupts import repeating_lost_interrupts
 from beam_markdown.cli.secrets import refuse_misplaced_passwords
-from beam_markdown.cli.terminal import print_message, print_result
+from beam_markdown.cli.terminal import print_failure, print_message, print_result
 from beam_markdown.errors import BeamMarkdownError, UnfinishedRunError
-from beam_markdown.indexing.progress import MAY_HAVE_COMMITTED
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = build_parser()
-    arguments, arguments_left = parser.parse_known_args(argv)
-    if arguments_left and arguments.command != "run":
-        parser.error(f"unrecognized argument: {describe_unknown(arguments_left[0], arguments)}")
+    try:
+        arguments = parse_arguments(sys.argv[1:] if argv is None else argv)
+    except BeamMarkdownError as error:
+        print_failure(error, is_run=False)
+        return 2
     if arguments.version:
         from importlib.metadata import version
 
@@ -26,25 +26,19 @@ def main(argv: Sequence[str] | None = None) -> int:
         )
         return 0
     if not arguments.command:
-        parser.print_help(sys.stderr)
+        build_parser().print_help(sys.stderr)
         return 2
-    arguments.beam_flags = arguments_left
     try:
         refuse_misplaced_passwords(arguments)
         with repeating_lost_interrupts():
-            # Each command imports only what it needs, so that all but `run` start at once.
+            # Each command imports only what it needs, so that it starts at once.
             status: int = import_module(f"beam_markdown.cli.{arguments.command}").main(arguments)
         sys.stdout.flush()
     except BeamMarkdownError as error:
         if arguments.debug:
             raise
-        print_message(f"error: {error}")
-        if isinstance(error, UnfinishedRunError):
-            print_message("The run is committed, and the next one will finish it.")
-            return 1
-        if arguments.command == "run" and MAY_HAVE_COMMITTED not in str(error):
-            print_message("Nothing was changed.")
-        return 2
+        print_failure(error, is_run=arguments.command in ("run", "watch"))
+        return 1 if isinstance(error, UnfinishedRunError) else 2
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python's exit complains
         return 141

@@ -20,7 +20,7 @@ def main(arguments: Namespace) -> int:
             f"Kept the changes that {target} still needs. If it is retired, delete that file."
         )
     print_result(
-        f"Deleted the changes of {counted(pruned.runs, 'run')} "
+        f"Deleted {counted(pruned.runs, 'run')}, {counted(vectors, 'unused vector')} "
         f"and {counted(pruned.litter, 'leftover file')}."
     )
     if vectors:

@@ -4,7 +4,8 @@ import json
 import sys
 from typing import Any
 
-from beam_markdown.errors import printable
+from beam_markdown.errors import BeamMarkdownError, UnfinishedRunError, printable
+from beam_markdown.indexing.progress import MAY_HAVE_COMMITTED
 
 
 def print_message(line: object) -> None:
@@ -24,3 +25,11 @@ def print_json(value: Any) -> None:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def print_failure(error: BeamMarkdownError, *, is_run: bool) -> None:
+    print_message(f"error: {error}")
+    if isinstance(error, UnfinishedRunError):
+        print_message("The run is committed, and the next one will finish it.")
+    elif is_run and MAY_HAVE_COMMITTED not in str(error):
+        print_message("Nothing was changed.")

@@ -13,7 +13,8 @@ from msgspec.structs import replace
 from beam_markdown.documents.schema import Change
 from beam_markdown.errors import BeamMarkdownError, Failure, RunError, UnfinishedRunError, cause_of
 from beam_markdown.formats.layout import Layout
-from beam_markdown.indexing.plan import LISTED_PROBLEMS, Job, Plan
+from beam_markdown.indexing.job import Job
+from beam_markdown.indexing.plan import LISTED_PROBLEMS, Plan, empty_source
 from beam_markdown.indexing.progress import MAY_HAVE_COMMITTED
 from beam_markdown.indexing.rewrite import ShardResult
 from beam_markdown.indexing.shrinkage import check_shrinkage
@@ -31,47 +32,95 @@ _TRANSFERS_PER_TASK = 128
 def ready_to_commit(result: ShardResult, plan: Plan) -> ShardResult:
     """Make a shard's new files durable, and drop from its result what grows with its files."""
     if not plan.job.dry_run_in:
-        records = [part.records for part in result.parts]
+        files = [file for part in result.parts for file in (part.records, part.ledger)]
         with storage_faults(plan.job.output):
             output = plan.committed()
-            for file in (*records, *(part.ledger for part in result.parts), result.changes):
-                if file and plan.has_staged(file):
-                    output.prepare(file, is_section=file in records)
-    return replace(result, before=[], failures=sorted(result.failures)[:LISTED_PROBLEMS])
+            try:
+                for file in (*files, result.changes):
+                    if file and plan.has_staged(file):
+                        output.sync(file)
+            except RunError:
+                if not plan.own_commit():
+                    raise
+    failures = sorted(result.failures)[: plan.problems_per_shard]
+    return replace(result, before=[], failures=failures, looked_at=None)
 
 
 def commit_run(plan: Plan, shard_results: Iterable[ShardResult]) -> Commit:
-    results = sorted(shard_results, key=lambda result: result.shard)
+    """The run's commit, or the one before if nothing changed and the job then wants none."""
+    job = plan.job
+    with storage_faults(job.output):
+        if standing := plan.own_commit():
+            return standing
+        results = sorted(shard_results, key=lambda result: result.shard)
+        output = plan.committed()
+        if any(result.run != plan.run for result in results):
+            raise output.overtaken()
+        base = None
+        if plan.run > 1 and (plan.is_partial or not job.commits_if_unchanged):
+            base = output.read_sealed(state.run_file(state.COMMITS, plan.run - 1), Commit)
+        commit = assemble_commit(plan, results, base if plan.is_partial else None)
+        if refusal := _refusal(commit, plan):
+            if not job.dry_run_in:
+                plan.stager().discard()
+                raise RunError(f"{refusal} To see what would go, add --dry-run.")
+            commit.summary.refusal = refusal
+        if job.dry_run_in:
+            job.dry_run_in.store.put(state.DRY_RUN_COMMIT, io.BytesIO(seal(commit)))
+            return commit
+        may_skip = not job.commits_if_unchanged and not commit.changes
+        if may_skip and base and _essence(base) == _essence(commit):
+            plan.stager().discard()
+            return base
+        return _claim(commit, plan)
+
+
+def assemble_commit(plan: Plan, results: list[ShardResult], rest: Commit | None) -> Commit:
+    """`rest` has the shards and failed folders that a partial run did not visit."""
     layouts = {plan.layout.id: plan.layout}
+    parts = [part for result in results for part in result.parts]
+    failed_folders = plan.tally.failed_folders
     for result in results:
         layouts |= result.layouts
-    commit = Commit(
+    if rest:
+        visited = {result.shard for result in results}
+        parts += [part for part in rest.parts if part.shard not in visited]
+        parts.sort(key=lambda part: part.shard)
+        for part in parts:
+            if part.layout not in layouts:
+                layouts[part.layout] = rest.layouts[part.layout]
+        by_path = {failure.path: failure for failure in rest.failed_folders + failed_folders}
+        failed_folders = sorted(by_path.values())
+    return Commit(
         run=plan.run,
         attempt=plan.attempt,
         rules=plan.rules,
         shard_count=plan.shard_count,
         layout=plan.layout.id,
         layouts=layouts,
-        parts=[part for result in results for part in result.parts],
+        parts=parts,
         changes={result.shard: result.changes for result in results if result.changes},
-        failed_folders=plan.tally.failed_folders,
-        summary=_summarize(plan, results),
+        failed_folders=failed_folders,
+        summary=_summarize(plan, results, sum(part.documents for part in parts)),
     )
-    with storage_faults(plan.job.output):
-        files, documents = commit.summary.files, commit.summary.documents
-        if refusal := check_shrinkage(
-            files=(files.removed, plan.known_files),
-            documents=(plan.known_documents - documents.total, plan.known_documents),
-            max_shrink=plan.job.max_shrink,
-        ):
-            if not plan.job.dry_run_in:
-                plan.stager().discard()
-                raise RunError(f"{refusal} To see what would go, add --dry-run.")
-            commit.summary.refusal = refusal
-        if plan.job.dry_run_in:
-            plan.job.dry_run_in.store.put(state.DRY_RUN_COMMIT, io.BytesIO(seal(commit)))
-            return commit
-        return _claim(commit, plan)
+
+
+def _refusal(commit: Commit, plan: Plan) -> str:
+    if plan.is_partial and plan.known_files and not commit.parts and plan.job.max_shrink < 1:
+        return str(empty_source(plan.job.source))
+    return check_shrinkage(
+        files=(commit.summary.files.removed, plan.known_files),
+        documents=(plan.known_documents - commit.summary.documents.total, plan.known_documents),
+        max_shrink=plan.job.max_shrink,
+    )
+
+
+def _essence(commit: Commit) -> object:
+    """Failing files are staged anew by every run, so ledgers are compared by their bytes."""
+    summary = commit.summary
+    ledgers = [(part.shard, part.ledger.size, part.ledger.crc32) for part in commit.parts]
+    job = summary.source, summary.base_url, summary.settings
+    return commit.rules, commit.shard_count, ledgers, commit.failed_folders, job
 
 
 def _claim(commit: Commit, plan: Plan) -> Commit:
@@ -101,13 +150,13 @@ def after_commit(output: Location) -> Iterator[None]:
         raise UnfinishedRunError(str(error)) from error
 
 
-def _summarize(plan: Plan, results: list[ShardResult]) -> Summary:
+def _summarize(plan: Plan, results: list[ShardResult], documents: int) -> Summary:
     tally = plan.tally
-    counts = Counter(skipped=tally.skipped)
+    counts = Counter(skipped=tally.skipped, total=documents)
     failures: list[Failure] = []
     warnings = list(tally.warnings)
     for result in results:
-        counts.update(result.counts, total=sum(part.documents for part in result.parts))
+        counts.update(result.counts)
         failures += result.failures
         warnings += result.warnings
     source = plan.job.source
@@ -123,6 +172,8 @@ def _summarize(plan: Plan, results: list[ShardResult]) -> Summary:
         changed_settings=list(plan.previous_settings),
         previous_settings=plan.previous_settings,
         options=None if plan.job.options is None else list(plan.job.options),
+        partial=plan.is_partial,
+        why_full=plan.why_full,
         files=msgspec.convert(dict(counts), FileCounts),
         documents=msgspec.convert(dict(counts), DocumentCounts),
         failures=sorted(failures)[:LISTED_PROBLEMS],

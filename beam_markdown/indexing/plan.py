@@ -1,102 +1,54 @@
 """Open OUTPUT, and decide how the run is laid out once SOURCE is listed."""
 
 import time
-import uuid
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable
 from importlib.metadata import version
-from typing import IO, Any, get_args
+from typing import IO, Any
 
 import msgspec
 from msgspec import Struct
 
-from beam_markdown.choices import Format
 from beam_markdown.documents.diff import digest
-from beam_markdown.documents.options import load_settings
 from beam_markdown.documents.splitter import RULES_VERSION, Splitter
-from beam_markdown.errors import Failure, RunError, SettingsError
+from beam_markdown.errors import Failure, RunError
 from beam_markdown.formats.layout import Layout
+from beam_markdown.indexing.job import Job, new_attempt
 from beam_markdown.indexing.settings_guard import previous_settings, refuse_forgotten_options
-from beam_markdown.indexing.shrinkage import check_share
 from beam_markdown.output import publish, state
 from beam_markdown.output.folder import Output, storage_faults
 from beam_markdown.output.parts import Stager
-from beam_markdown.output.state import Commit, Part, StoredFile, shard_of
+from beam_markdown.output.state import Commit, StoredFile
 from beam_markdown.source.folder import Listing, Source
-from beam_markdown.stores.location import Location, Path, locate
-from beam_markdown.stores.store import Entry
 
 # A shard is the unit of work and of rewriting. These bound its average.
 FILES_PER_SHARD = 1024
 BYTES_PER_SHARD = 16 * 2**20
+# Past this many, shards grow instead, so that a commit stays within a few MB.
+MAX_SHARDS = 4096
 LISTED_PROBLEMS = 100
+_MAX_FAILED_FOLDERS = 10_000
 
 _SELECTING = ("include", "exclude", "hidden", "max_failed_items", "base_url")
 
 
-class Job(Struct, frozen=True):
-    """What the user asked for. A dry run writes below `dry_run_in` alone.
-
-    `options` names those that were given, which must cover the last run's unless `new_settings`.
-    `attempt` marks the run's files and its commit. Without one, the run draws its own.
-    """
-
-    source: Source
-    output: Location
-    format: Format
-    max_shrink: float
-    dry_run_in: Location | None
-    options: tuple[str, ...] | None = None
-    new_settings: bool = True
-    attempt: str | None = None
-
-    @classmethod
-    def from_options(
-        cls,
-        source: Path,
-        output: Path,
-        *,
-        format: Format | None,
-        max_shrink: float,
-        new_settings: bool,
-        options: Mapping[str, Any],
-    ) -> "Job":
-        """`options` are those of `load_settings`. One that is None was not given."""
-        settings = load_settings(**options)
-        Splitter(settings)  # to report a bad mapping now
-        given = [name for name, value in {**options, "format": format}.items() if value is not None]
-        job = cls(
-            Source.at(source, settings),
-            locate(output, "OUTPUT"),
-            format or "jsonl",
-            max_shrink,
-            dry_run_in=None,
-            options=tuple(sorted(given)),
-            new_settings=new_settings,
-        )
-        job.check()
-        return job
-
-    def check(self) -> None:
-        if self.format not in get_args(Format):
-            raise SettingsError(f"the format must be jsonl or avro, not {self.format!r}.")
-        check_share(self.max_shrink)
-        listed = Location(self.source.top_url.rstrip("/") or "/")
-        if listed.contains(self.output) or self.output.contains(listed):
-            raise SettingsError(
-                f"OUTPUT {self.output.url} and SOURCE {listed.url} lie one inside the other, so a "
-                "run could read what it writes. Put them side by side, as in `run . ../out`."
-            )
-
-
-def new_attempt() -> str:
-    return uuid.uuid4().hex[:12]
-
-
 class Start(Struct):
+    """`why_full` says why a run that was to be partial cannot be."""
+
     attempt: str
     time: float
     base: Commit | None
+    rules: str
+    is_partial: bool = False
+    why_full: str | None = None
+
+    @property
+    def is_committed(self) -> bool:
+        """Whether a runner is computing this step again after its run has committed."""
+        return self.base is not None and self.base.attempt == self.attempt
+
+    @property
+    def run(self) -> int:
+        return self.base.run + (not self.is_committed) if self.base else 1
 
 
 class Tally(Struct):
@@ -114,6 +66,23 @@ class Tally(Struct):
         skipped = listing.skipped
         warnings = skipped[:LISTED_PROBLEMS]
         return cls(len(listing.entries), size, listing.failed_folders, len(skipped), warnings)
+
+    @classmethod
+    def total(cls, tallies: Iterable["Tally"]) -> "Tally":
+        total = cls(0, 0, [], 0, [])
+        for part in tallies:
+            total.files += part.files
+            total.size += part.size
+            total.skipped += part.skipped
+            total.failed_folders += part.failed_folders
+            total.warnings = sorted(total.warnings + part.warnings)[:LISTED_PROBLEMS]
+            if len(total.failed_folders) > _MAX_FAILED_FOLDERS:
+                raise RunError(
+                    f"more than {_MAX_FAILED_FOLDERS:,} folders cannot be listed, such as "
+                    f"{total.failed_folders[0]}. Check your access to SOURCE, or use --exclude."
+                )
+        total.failed_folders = sorted(set(total.failed_folders))
+        return total
 
 
 class Plan(Struct, kw_only=True):
@@ -133,12 +102,30 @@ class Plan(Struct, kw_only=True):
     known_files: int
     known_documents: int
     tally: Tally
+    is_partial: bool
+    why_full: str | None
+    is_committed: bool
+    keys_come_from_data: bool
+
+    @property
+    def visits_every_shard(self) -> bool:
+        """A key that comes from the data can collide with one in any shard."""
+        return not self.is_partial or self.is_resharding or self.keys_come_from_data
+
+    @property
+    def problems_per_shard(self) -> int:
+        """The commit step takes every shard's list, so together they must stay small."""
+        return min(LISTED_PROBLEMS, max(2 * MAX_SHARDS // self.shard_count, 1))
+
+    def own_commit(self) -> Commit | None:
+        """Set only for a step that a runner computes again after the run has committed."""
+        return None if self.job.dry_run_in else self.committed().commit_by(self.attempt, self.run)
 
     def committed(self) -> Output:
         return Output(self.job.output, based_on=self.run - 1)
 
     def has_staged(self, file: StoredFile) -> bool:
-        return self.attempt in file.name
+        return file.name.startswith(f"{state.DATA}{self.run:06}-{self.attempt}-")
 
     def open(self, file: StoredFile) -> IO[bytes]:
         """A dry run's own files are not in OUTPUT."""
@@ -151,7 +138,7 @@ class Plan(Struct, kw_only=True):
 
 def start_run(job: Job) -> Start:
     """Comes before the listing, so that a commit never rests on a listing older than its base."""
-    began = time.time()
+    began, attempt, rules = time.time(), job.attempt or new_attempt(), _rules(job)
     with storage_faults(job.output):
         output = Output(job.output)
         base = output.latest()
@@ -167,7 +154,19 @@ def start_run(job: Job) -> Start:
                 publish.complete(output, base)
         else:
             output.require_unused()
-    return Start(job.attempt or new_attempt(), began, base)
+    why_full = _why_full(job, base, rules) if job.only else None
+    return Start(attempt, began, base, rules, job.only and not why_full, why_full)
+
+
+def _why_full(job: Job, base: Commit | None, rules: str) -> str | None:
+    if not base:
+        return "OUTPUT has had no run"
+    if base.summary.source != job.source.location.url:
+        return "SOURCE is not the last run's"
+    changed = previous_settings(base.summary, job.source.settings, job.format)
+    if changed.keys() - {"max_failed_items"}:
+        return "the settings have changed"
+    return "the rules for splitting have changed" if base.rules != rules else None
 
 
 def _check_settings(job: Job, base: Commit) -> None:
@@ -183,47 +182,59 @@ def _check_settings(job: Job, base: Commit) -> None:
         )
 
 
+def empty_source(source: Source, problems: Iterable[Failure] = ()) -> RunError:
+    hint = "".join(f" {problem}." for problem in list(problems)[:1])
+    return RunError(
+        f"{source.nothing_found()}{hint} Check SOURCE, --include, --exclude and --hidden; "
+        "if it is meant to be empty, add --max-shrink 1."
+    )
+
+
 def plan_run(start: Start, job: Job, tallies: Iterable[Tally]) -> Plan:
-    tally = Tally(0, 0, [], 0, [])
-    for part in tallies:
-        tally.files += part.files
-        tally.size += part.size
-        tally.skipped += part.skipped
-        tally.failed_folders += part.failed_folders
-        tally.warnings = sorted(tally.warnings + part.warnings)[:LISTED_PROBLEMS]
-    if not tally.files and job.max_shrink < 1:
-        hint = "".join(f" {problem}." for problem in (tally.failed_folders + tally.warnings)[:1])
-        raise RunError(
-            f"{job.source.nothing_found()}{hint} Check SOURCE, --include, --exclude and --hidden; "
-            "if it is meant to be empty, add --max-shrink 1."
-        )
-    base = start.base
+    tally, base = Tally.total(tallies), start.base
+    if not tally.files and job.max_shrink < 1 and not (start.is_partial or start.is_committed):
+        raise empty_source(job.source, tally.failed_folders + tally.warnings)
     if not base and not job.dry_run_in:
         with storage_faults(job.output):
             Output(job.output).mark()
+    known_files = sum(part.files for part in base.parts) if base else 0
     shard_count = base.shard_count if base else 1
-    while tally.files > shard_count * FILES_PER_SHARD or tally.size > shard_count * BYTES_PER_SHARD:
-        shard_count *= 2
-    layout = Layout(job.format, Splitter(job.source.settings).schema)
-    rules = _rules(job)
+    if start.is_partial:
+        # Its files may be known ones, so leave it to a full run unless shards are twice too large.
+        shard_count = _enough_shards(shard_count, (known_files + tally.files) // 2, tally.size // 2)
+    elif not start.is_committed:
+        shard_count = _enough_shards(shard_count, tally.files, tally.size)
+    splitter = Splitter(job.source.settings)
     return Plan(
         job=job,
-        run=base.run + 1 if base else 1,
+        run=start.run,
         attempt=start.attempt,
         started=start.time,
-        rules=rules,
-        rules_changed=not base or base.rules != rules,
-        previous_settings=previous_settings(base.summary, job.source.settings, job.format)
-        if base
-        else {},
+        rules=start.rules,
+        rules_changed=not base or base.rules != start.rules,
+        previous_settings=(
+            previous_settings(base.summary, job.source.settings, job.format) if base else {}
+        ),
         shard_count=shard_count,
         is_resharding=bool(base and base.shard_count != shard_count),
-        layout=layout,
+        layout=Layout(job.format, splitter.schema),
         layouts=base.layouts if base else {},
-        known_files=sum(part.files for part in base.parts) if base else 0,
+        known_files=known_files,
         known_documents=base.summary.documents.total if base else 0,
         tally=tally,
+        is_partial=start.is_partial,
+        why_full=start.why_full,
+        is_committed=start.is_committed,
+        keys_come_from_data=splitter.keys_come_from_data,
     )
+
+
+def _enough_shards(count: int, files: int, size: int) -> int:
+    while count < MAX_SHARDS and (
+        files > count * FILES_PER_SHARD or size > count * BYTES_PER_SHARD
+    ):
+        count *= 2
+    return count
 
 
 def _rules(job: Job) -> str:
@@ -243,22 +254,3 @@ def _rules(job: Job) -> str:
         deciding["tokenizer"] = tokenizer_digest(settings.tokenizer)
     rules = [RULES_VERSION, job.format, deciding, [version(name) for name in libraries]]
     return digest(msgspec.json.encode(rules)).hex()
-
-
-def route_listing(entries: list[Entry], plan: Plan) -> Iterator[tuple[int, bytes]]:
-    """Entries by the shard of their path, packed: Beam's cost is per element."""
-    base_url, count = plan.job.source.base_url, plan.shard_count
-    shards = defaultdict(list)
-    for entry in entries:
-        shards[shard_of(base_url + entry.name, count)].append(entry)
-    for shard, batch in shards.items():
-        yield shard, msgspec.msgpack.encode(batch)
-
-
-def route_state(start: Start, plan: Plan) -> Iterator[tuple[int, Part | bytes]]:
-    """Each stored part, for every shard that takes some of its files."""
-    yield 0, msgspec.msgpack.encode([])  # this shard reports the failed folders, so it must run
-    if base := start.base:
-        for part in base.parts:
-            for shard in range(part.shard, plan.shard_count, base.shard_count):
-                yield shard, part

@@ -5,24 +5,25 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import Self
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from beam_markdown.documents.diff import FileDiff, Fingerprints
 from beam_markdown.documents.ownership import Verdict
 from beam_markdown.errors import Failure
 from beam_markdown.formats.codec import RecordChange
 from beam_markdown.formats.layout import Layout
-from beam_markdown.indexing.plan import LISTED_PROBLEMS, Plan
+from beam_markdown.indexing.chunks import DOCUMENTS_PER_CHUNK, UnreadChunks, encoded_chunks
+from beam_markdown.indexing.plan import Plan
 from beam_markdown.mapping.fields import Document
-from beam_markdown.output.parts import Chunk, Holder, PartReader, Scratch
+from beam_markdown.output.folder import Output
+from beam_markdown.output.parts import Chunk, Holder, PartReader, Scratch, failed_files
 from beam_markdown.output.state import FileRecord, Part, StoredFile, shard_of
-
-_DOCUMENTS_PER_CHUNK = 1000
 
 
 class ShardResult(Struct):
     """`counts` has the names of the summary's file and document counts."""
 
+    run: int
     shard: int
     before: list[Part]
     parts: list[Part]
@@ -31,10 +32,28 @@ class ShardResult(Struct):
     counts: dict[str, int]
     failures: list[Failure]
     warnings: list[Failure]
+    looked_at: set[str] | None = None  # in a partial run, the paths that it did not just carry over
+
+
+def result_after_commit(shard: int, plan: Plan) -> ShardResult | None:
+    """What stands in for a shard's step that is computed again once the run has committed.
+
+    The files that the step read are gone by then, and only its failures are still of use.
+    """
+    commit = plan.own_commit()
+    if not commit:
+        return None
+    own = structs.replace(
+        commit,
+        parts=[part for part in commit.parts if part.shard == shard],
+        failed_folders=[] if shard else commit.failed_folders,
+    )
+    failures = list(failed_files(Output(plan.job.output, based_on=plan.run), own))
+    return ShardResult(plan.run, shard, [], [], {}, None, {}, failures, [])
 
 
 class ShardRewrite:
-    """Call `keep`, `fail` or `replace` for each file that is there; `finish` removes the rest."""
+    """Call `keep`, `carry`, `fail` or `replace` for each file that stays; `finish` drops others."""
 
     def __init__(self, plan: Plan, shard: int, parts: list[Part]) -> None:
         self._plan = plan
@@ -78,6 +97,13 @@ class ShardRewrite:
         self._files.append(known)
         self.counts["unchanged"] += 1
 
+    def carry(self, path: str) -> None:
+        """The file was not looked at, so it stays as it is, failed or not."""
+        file, reader = self.known.pop(path)
+        is_current = reader.layout == self._plan.layout
+        files = self._files if is_current else self._files_of_old_layouts[reader.layout]
+        files.append((file, reader))
+
     def fail(self, path: str, cause: str) -> None:
         """The file keeps its documents, in their old schema, and is read again next run."""
         self._failures.append(Failure(path, cause))
@@ -93,8 +119,8 @@ class ShardRewrite:
         if layout != reader.layout:
             holder = self._records
             chunks = [
-                self._records.append(b"".join(layout.codec.encode(batch)), len(batch))
-                for batch in _batches(reader.documents(old))
+                self._records.append(b"".join(records), len(records))
+                for _, records in encoded_chunks(reader.documents(old), layout.codec)
             ]
         is_current = layout == self._plan.layout or not chunks
         files = self._files if is_current else self._files_of_old_layouts[layout]
@@ -109,16 +135,20 @@ class ShardRewrite:
         verdict: Verdict | None = None,
     ) -> bool:
         """Says whether there were any. If `documents` raises, the caller can `fail` the file."""
-        old = self.known[path][0] if path in self.known else None
-        diff = (
-            FileDiff(self._previous(path, verdict), self._fingerprints) if old or verdict else None
-        )
+        old, reader = self.known.get(path) or (None, None)
+        stored = UnreadChunks(reader, old) if old and reader else None
+        diff = None
+        if stored or verdict:
+            diff = FileDiff(self._previous(stored, verdict), self._fingerprints)
+        may_skip = reader and reader.layout == self._plan.layout and not verdict
         key = self._key
         chunks, changes = [], []
         actions: list[str] = []
-        for batch in _batches(documents):
-            records = self._codec.encode(batch)
-            chunks.append(self._records.append(b"".join(records), len(records)))
+        for batch, records in encoded_chunks(documents, self._codec):
+            data = b"".join(records)
+            chunks.append(self._records.append(data, len(records)))
+            if may_skip and stored and stored.skip_if_next(data):
+                continue
             found: list[RecordChange] = [
                 (action, document[key], record)
                 for document, record in zip(batch, records)  # noqa: B905
@@ -141,14 +171,12 @@ class ShardRewrite:
         self._is_dirty = True
         return bool(chunks)
 
-    def _previous(self, path: str, verdict: Verdict | None) -> Iterator[tuple[str, bytes]]:
-        held: Iterable[tuple[str, bytes]] = ()
-        if path in self.known:
-            file, reader = self.known[path]
-            key = reader.layout.schema.key
-            held = ((doc[key], self._fingerprints.of(doc)) for doc in reader.documents(file))
+    def _previous(
+        self, stored: UnreadChunks | None, verdict: Verdict | None
+    ) -> Iterator[tuple[str, bytes]]:
+        held = ((key, self._fingerprints.of(document)) for key, document in stored or ())
         if verdict is None:
-            return iter(held)
+            return held
         kept = (item for item in held if item[0] not in verdict.released)
         return chain(kept, verdict.inherited.items())
 
@@ -158,14 +186,15 @@ class ShardRewrite:
 
     def _delete(self, path: str, keys: Iterator[str]) -> int:
         before = self.counts["delete"]
-        while batch := list(islice(keys, _DOCUMENTS_PER_CHUNK)):
+        while batch := list(islice(keys, DOCUMENTS_PER_CHUNK)):
             self._changes.append(self._log(path, [("delete", key, None) for key in batch]))
             self.counts["delete"] += len(batch)
         return self.counts["delete"] - before
 
     def finish(self, verdicts: dict[str, Verdict]) -> ShardResult:
-        for path in self.known:
-            self._delete(path, (key for key, _ in self._previous(path, verdicts.get(path))))
+        for path, (file, reader) in self.known.items():
+            previous = self._previous(UnreadChunks(reader, file), verdicts.get(path))
+            self._delete(path, (key for key, _ in previous))
             self.counts["removed"] += 1
         plan, stager = self._plan, self._plan.stager()
         parts = before = [reader.part for reader in self._readers]
@@ -181,8 +210,9 @@ class ShardRewrite:
             chunks: list[tuple[Holder, Chunk]] = [(self._change_records, c) for c in self._changes]
             changes = stager.write_records(self._shard, plan.layout, chunks, are_changes=True)
         layouts = {layout.id: layout for layout in self._files_of_old_layouts}
-        warnings = self.warnings[:LISTED_PROBLEMS]
+        warnings = self.warnings[: plan.problems_per_shard]
         return ShardResult(
+            plan.run,
             self._shard,
             before,
             parts,
@@ -192,10 +222,3 @@ class ShardRewrite:
             self._failures,
             warnings,
         )
-
-
-def _batches(documents: Iterable[Document]) -> Iterable[list[Document]]:
-    if isinstance(documents, list) and len(documents) <= _DOCUMENTS_PER_CHUNK:
-        return [documents] if documents else []
-    rest = iter(documents)
-    return iter(lambda: list(islice(rest, _DOCUMENTS_PER_CHUNK)), [])

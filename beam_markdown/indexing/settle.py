@@ -10,7 +10,7 @@ import msgspec
 from beam_markdown.documents.diff import Fingerprints
 from beam_markdown.documents.ownership import Claim, Contest, Verdict, decide, find_contests
 from beam_markdown.indexing.plan import Plan
-from beam_markdown.indexing.rewrite import ShardResult, ShardRewrite
+from beam_markdown.indexing.rewrite import ShardResult, ShardRewrite, result_after_commit
 from beam_markdown.mapping.fields import Document
 from beam_markdown.output.folder import storage_faults
 from beam_markdown.output.parts import PartReader
@@ -38,7 +38,9 @@ def make_claims(
     if not any(changed):
         return
     with storage_faults(plan.job.output):
-        failed = {failure.path for failure in result.failures}
+        if plan.own_commit():
+            return
+        failed = {file.path for file, _ in _files(result.parts, result, plan) if file.error}
         keys = _claimed_keys(result, plan)
         while True:
             claims: dict[int, dict[str, Claim]] = defaultdict(dict)
@@ -81,14 +83,20 @@ def route_verdicts(
 
 def settle_shard(result: ShardResult, verdicts: dict[str, Verdict], plan: Plan) -> ShardResult:
     """Write the shard again from what was staged, this time under the verdicts."""
-    with (
-        storage_faults(plan.job.output),
-        ShardRewrite(plan, result.shard, result.before) as rewrite,
-    ):
+    with storage_faults(plan.job.output):
+        return result_after_commit(result.shard, plan) or _rewrite(result, verdicts, plan)
+
+
+def _rewrite(result: ShardResult, verdicts: dict[str, Verdict], plan: Plan) -> ShardResult:
+    with ShardRewrite(plan, result.shard, result.before) as rewrite:
         rewrite.warnings = result.warnings
         rewrite.counts.update({name: result.counts.get(name, 0) for name in ("read", "empty")})
         for file, reader in _files(result.parts, result, plan):
             verdict = verdicts.get(file.path, Verdict())
+            is_carried = result.looked_at is not None and file.path not in result.looked_at
+            if is_carried and (file.error or file.path not in verdicts):
+                rewrite.carry(file.path)
+                continue
             if cause := file.error or verdict.failure:
                 rewrite.fail(file.path, cause)
                 continue

@@ -4,38 +4,66 @@ from collections.abc import Iterable
 from functools import partial
 from operator import attrgetter
 
-import msgspec
-
 from beam_markdown.documents.diff import digest
-from beam_markdown.errors import Failure, FileError
+from beam_markdown.errors import Failure, FileError, RunError
+from beam_markdown.indexing.partial import UNLISTED, find_entry, gone, is_gone
 from beam_markdown.indexing.plan import Plan
 from beam_markdown.indexing.progress import PROGRESS, SHARD_DONE
-from beam_markdown.indexing.rewrite import ShardResult, ShardRewrite
+from beam_markdown.indexing.rewrite import ShardResult, ShardRewrite, result_after_commit
+from beam_markdown.indexing.routing import ShardInput, Stored, decode_entries
 from beam_markdown.output.folder import storage_faults
-from beam_markdown.output.state import Part
 from beam_markdown.source.reading import make_splitter, read_files, split_file
 from beam_markdown.stores.store import Entry
 
-decode_entries = msgspec.msgpack.Decoder(list[Entry]).decode
+
+def update_shard(shard: int, items: Iterable[ShardInput], plan: Plan) -> ShardResult:
+    with storage_faults(plan.job.output):
+        if plan.is_committed and (result := result_after_commit(shard, plan)):
+            return result
+        try:
+            return _update(shard, items, plan)
+        except RunError:
+            if result := result_after_commit(shard, plan):
+                return result
+            raise
 
 
-def update_shard(shard: int, items: Iterable[bytes | Part], plan: Plan) -> ShardResult:
-    """`items` are the shard's packed entries and its stored parts."""
+def _update(shard: int, items: Iterable[ShardInput], plan: Plan) -> ShardResult:
     parts = []
     listed: dict[str, Entry] = {}  # a folder that changes while it is listed can give a name twice
     for item in items:
-        if isinstance(item, Part):
-            parts.append(item)
-        else:
+        if not isinstance(item, Stored):
             listed.update({entry.name: entry for entry in decode_entries(item)})
-    entries = list(listed.values())
-    with storage_faults(plan.job.output), ShardRewrite(plan, shard, parts) as rewrite:
+        elif item.run == plan.run:
+            parts = item.parts
+        else:
+            raise plan.committed().overtaken()
+    with ShardRewrite(plan, shard, parts) as rewrite:
+        looked_at = _carry_the_rest(rewrite, listed, plan) if plan.is_partial else None
+        entries = [entry for entry in listed.values() if not (looked_at and is_gone(entry))]
         if stale := _keep_unchanged(rewrite, entries, plan):
             _read_again(rewrite, stale, plan)
-        _keep_unlisted(rewrite, plan)
+        if not plan.is_partial:
+            _keep_unlisted(rewrite, plan)
         result = rewrite.finish({})
-    PROGRESS.info(SHARD_DONE, len(entries), plan.tally.files)
+    result.looked_at = looked_at
+    PROGRESS.info(SHARD_DONE, len(listed), plan.tally.files)
     return result
+
+
+def _carry_the_rest(rewrite: ShardRewrite, listed: dict[str, Entry], plan: Plan) -> set[str]:
+    """Returns the paths that are looked at, after adding to `listed` any that must be."""
+    source = plan.job.source
+    base_url = source.base_url
+    for path, (file, _) in list(rewrite.known.items()):
+        name = path.removeprefix(base_url)
+        if name in listed:
+            continue
+        if file.version or file.error:
+            rewrite.carry(path)
+        else:  # it lost keys to another file, which may be giving them up
+            listed[name] = find_entry(source, name) or gone(name)
+    return {base_url + name for name in listed}
 
 
 def _keep_unchanged(rewrite: ShardRewrite, entries: list[Entry], plan: Plan) -> list[Entry]:
@@ -77,4 +105,4 @@ def _keep_unlisted(rewrite: ShardRewrite, plan: Plan) -> None:
     """Files below a folder that could not be listed may well be there."""
     if folders := tuple(failure.path for failure in plan.tally.failed_folders):
         for path in [path for path in rewrite.known if path.startswith(folders)]:
-            rewrite.fail(path, "is in a folder that cannot be listed")
+            rewrite.fail(path, UNLISTED)

@@ -128,7 +128,7 @@ class Output:
             return commit
         if standing := self.commit_by(commit.attempt, commit.run):
             return standing
-        raise self._overtaken()
+        raise self.overtaken()
 
     def commit_by(self, attempt: str, run: int) -> Commit | None:
         """The commit of that run, if there is one and that attempt made it."""
@@ -159,24 +159,22 @@ class Output:
             raise self.damaged(f"{stored.name} is not as it was written")
         return file
 
-    def prepare(self, file: StoredFile, *, is_section: bool) -> None:
-        """Make a staged file durable, and quick to publish."""
+    def sync(self, file: StoredFile) -> None:
+        """Make a staged file durable."""
         try:
-            if is_section:
-                self.store.expect_copy(file.name)
             self.store.sync(file.name)
         except FileNotFoundError:
             raise self.damaged(f"{file.name} is missing") from None
 
     def damaged(self, finding: str) -> RunError:
         if self._based_on is not None and self.latest_run() > self._based_on:
-            return self._overtaken()
+            return self.overtaken()
         return RunError(
             f"the state in {self.url} is damaged: {finding}. Restore the folder from a backup, or "
             "run into a new OUTPUT and clean any search index with `beam-markdown verify --repair`."
         )
 
-    def _overtaken(self) -> RunError:
+    def overtaken(self) -> RunError:
         return RunError(
             f"another run committed to {self.url} meanwhile. Try again once it has finished."
         )

@@ -19,8 +19,8 @@ from beam_markdown.stores.store import Store, spool
 
 Chunk = tuple[int, int, int]
 
-_BLOCK_BYTES = 1 << 20
-_decode_ledger = msgspec.msgpack.Decoder(list[FileRecord]).decode
+BLOCK_BYTES = 1 << 20
+decode_ledger = msgspec.msgpack.Decoder(list[FileRecord]).decode
 
 
 class PartReader:
@@ -35,7 +35,7 @@ class PartReader:
         self._codec = layout.codec
         self._records: IO[bytes] | None = None
         with open_file(part.ledger) as file:
-            self.files = _decode_ledger(file.read())
+            self.files = decode_ledger(file.read())
 
     def read(self, offset: int, length: int) -> bytes:
         if self._records is None:
@@ -44,9 +44,13 @@ class PartReader:
         self._records.seek(offset)
         return self._records.read(length)
 
+    def decode(self, chunk: Chunk) -> Iterable[Document]:
+        offset, length, count = chunk
+        return self._codec.decode(self.read(offset, length), count)
+
     def documents(self, file: FileRecord) -> Iterator[Document]:
-        for offset, length, count in file.chunks:
-            yield from self._codec.decode(self.read(offset, length), count)
+        for chunk in file.chunks:
+            yield from self.decode(chunk)
 
     def close(self) -> None:
         if self._records:
@@ -142,7 +146,7 @@ def _blocks(chunks: Iterable[tuple[Holder, Chunk]]) -> Iterator[Block]:
     current: Holder | None = None
     start = end = total = 0
     for holder, (offset, length, count) in chunks:
-        if holder is not current or offset != end or end - start >= _BLOCK_BYTES:
+        if holder is not current or offset != end or end - start >= BLOCK_BYTES:
             if current:
                 yield current.read(start, end - start), total
             current, start, total = holder, offset, 0

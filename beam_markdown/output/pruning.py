@@ -1,4 +1,4 @@
-"""Delete old changes, and the litter of dead runs."""
+"""Delete old runs, with their changes and commits, and the litter of dead runs."""
 
 import io
 from typing import NamedTuple
@@ -23,19 +23,25 @@ def pruned_through(output: Output) -> int:
     )
 
 
-def prune(output: Output, commit: Commit, keep: int) -> Pruned:
-    """Drop the changes of all but the last `keep` runs, short of any target's cursor."""
+def prune(output: Output, commit: Commit, keep: int, longest_hold: int | None = None) -> Pruned:
+    """Drop all but the last `keep` runs, short of any target's cursor.
+
+    A cursor holds back `longest_hold` more runs at most. Its target is then compared with OUTPUT.
+    """
     publish.complete(output, commit)
     wanted = commit.run - keep
     behind = {name: c for name, c in read_cursors(output).items() if c.acknowledged < wanted}
     through = min([wanted, *(cursor.acknowledged for cursor in behind.values())])
+    if longest_hold is not None:
+        through = max(through, wanted - longest_hold)
     # Recorded first, so that `verify` never expects what a killed prune has half deleted.
     if through > pruned_through(output):
         output.store.put(state.PRUNED, io.BytesIO(seal(through)))
-    for run in output.runs(state.COMMITS):
-        if run <= through and run < commit.run:
-            output.store.delete(run_file(state.COMMITS, run))
-    dropped = 0
+    dropped = set()
+    for folder in (state.RUNS, state.COMMITS):
+        old = [run for run in output.runs(folder) if run <= through and run < commit.run]
+        list(output.store.each(output.store.delete, [run_file(folder, run) for run in old]))
+        dropped.update(old)
     for run in _runs_with_changes(output):
         if run <= through:
             folder = state.changes_folder(run)
@@ -44,9 +50,9 @@ def prune(output: Output, commit: Commit, keep: int) -> Pruned:
             list(output.store.each(output.store.delete, ours))
             if len(ours) == len(names):
                 output.store.delete(folder)
-            dropped += bool(ours)
+            dropped.update([run] if ours else [])
     held_by = [f"{cursor.target} (cursor {name})" for name, cursor in behind.items()]
-    return Pruned(dropped, publish.sweep(output, commit), held_by)
+    return Pruned(len(dropped), publish.sweep(output, commit), held_by)
 
 
 def _runs_with_changes(output: Output) -> list[int]:

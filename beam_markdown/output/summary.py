@@ -45,6 +45,8 @@ class Summary(Struct, kw_only=True):
     changed_settings: list[str] = []  # those that differ from the run before
     previous_settings: dict[str, Any] = {}  # what those were
     options: list[str] | None = None  # the names of those that were given, if that is known
+    partial: bool = False  # whether it looked at named paths alone, which `files` then counts
+    why_full: str | None = None  # why a run that was given paths looked at everything
     refusal: str | None = None  # of a dry run: why the real one would stop
 
     def to_dict(self) -> dict[str, Any]:
@@ -57,7 +59,7 @@ class Summary(Struct, kw_only=True):
         files, documents = self.files, self.documents
         title = f"Dry run of run {self.run}" if self.dry_run else f"Run {self.run} committed"
         return (
-            f"{title} in {self.seconds:.1f} s.\n"
+            f"{title} in {self.seconds:.1f} s{', for the named paths' * self.partial}.\n"
             f"  files:     {files.new:,} new, {files.changed:,} changed, "
             f"{files.unchanged:,} unchanged, {files.removed:,} removed, {files.failed:,} failed"
             + (f", {files.skipped:,} skipped" if files.skipped else "")

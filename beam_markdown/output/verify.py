@@ -17,7 +17,8 @@ from beam_markdown.output.summary import FileCounts, Summary
 def verify_output(output: Output, commit: Commit) -> Iterator[str]:
     """Each way in which the state, sections/, changes/ and runs/ disagree."""
     published = set(output.runs(state.RUNS))
-    for run in range(1, commit.run + 1):
+    pruned = pruned_through(output)
+    for run in range(min(pruned + 1, commit.run), commit.run + 1):
         if run not in published:
             yield f"{run_file(state.RUNS, run)} is missing"
     yield from _verify_state(output, commit)
@@ -26,7 +27,7 @@ def verify_output(output: Output, commit: Commit) -> Iterator[str]:
         if publish.looks_like_documents(name):
             yield f"{name} is not part of run {commit.run}"
     yield from _verify_copies(output, expected)
-    for run in range(pruned_through(output) + 1, commit.run + 1):
+    for run in range(pruned + 1, commit.run + 1):
         if run in published:
             yield from _verify_run(output, run)
 

@@ -18,7 +18,6 @@ from beam_markdown.errors import cause_of
 from beam_markdown.stores.store import Entry, Folder, Listed, Skipped, Store, any_name
 
 DRAFTS = "_state/drafts/"
-_SPARE = ".spare"
 _LOCK = "_state/lock"
 _READ_FLAGS = os.O_RDONLY | sum(getattr(os, f, 0) for f in ("O_NOFOLLOW", "O_NONBLOCK", "O_BINARY"))
 _READ_AHEAD = 1 << 16
@@ -179,17 +178,9 @@ class LocalStore(Store):
 
         self._through_draft(name, write)
 
-    def expect_copy(self, name: str) -> None:
-        """Copy it now, while it is still cached. The spare is swept like any unused data."""
-        # On a retry, `copy` finds the spare and renames it to itself.
-        self.copy(name, name + _SPARE)
-
     def copy(self, name: str, to: str) -> None:
         # Not synced: a copy that a power cut leaves short is made again by the next run.
-        try:
-            self.move(name + _SPARE, to)
-        except FileNotFoundError:
-            self._through_draft(to, lambda d: shutil.copyfile(self._root + name, self._prepare(d)))
+        self._through_draft(to, lambda d: shutil.copyfile(self._root + name, self._prepare(d)))
 
     def _through_draft(self, name: str, write: Callable[[str], object]) -> None:
         draft = f"{DRAFTS}{int(time.time())}-{uuid.uuid4().hex}"

@@ -109,9 +109,6 @@ class Store(ABC):
     def sync(self, name: str) -> None:  # noqa: B027 (an upload is durable already)
         """Make a written file survive a power cut."""
 
-    def expect_copy(self, name: str) -> None:  # noqa: B027 (only a disk can use it)
-        """A hint that this file, which never changes, will be copied once."""
-
     def copy(self, name: str, to: str) -> None:
         with self.open(name) as file:
             self.put(to, file)

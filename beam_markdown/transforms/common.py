@@ -1,6 +1,6 @@
 """What the transforms share."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import apache_beam as beam
@@ -89,24 +89,3 @@ def untagged(element: Any) -> Any:
     BundleBasedDirectRunner fills such a side input with the elements of another tag.
     """
     return element
-
-
-class Spread(beam.PTransform):
-    """Break fusion after a fan-out, for less than `Reshuffle` costs to build and run."""
-
-    def __init__(self, make_tasks: Any, *args: Any) -> None:
-        super().__init__()
-        self._make_tasks, self._args = make_tasks, args
-
-    def expand(self, elements: Any) -> Any:
-        make_tasks = self._make_tasks
-
-        def numbered(element: Any, *args: Any) -> Iterator[tuple[int, Any]]:
-            yield from enumerate(make_tasks(element, *args))
-
-        return (
-            elements
-            | "Number" >> beam.FlatMap(numbered, *self._args)
-            | "Group" >> beam.GroupByKey()
-            | "Unpack" >> beam.FlatMap(lambda group: group[1])
-        )

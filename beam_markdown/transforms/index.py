@@ -1,36 +1,41 @@
 """The whole job."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any, NamedTuple, Unpack
 
 import apache_beam as beam
-import msgspec
+from apache_beam.metrics.metric import Lineage
 from apache_beam.pvalue import AsIter, AsSingleton
+from msgspec.structs import asdict, replace
 
 from beam_markdown.choices import Format
 from beam_markdown.documents.splitter import Splitter
-from beam_markdown.errors import Failure
-from beam_markdown.indexing import commit, settle
-from beam_markdown.indexing.plan import (
-    Job,
-    Plan,
-    Tally,
-    plan_run,
-    route_listing,
-    route_state,
-    start_run,
-)
+from beam_markdown.errors import Failure, SettingsError
+from beam_markdown.indexing import commit
+from beam_markdown.indexing.job import Job, new_attempt
+from beam_markdown.indexing.plan import Plan, Start, start_run
 from beam_markdown.indexing.rewrite import ShardResult
 from beam_markdown.indexing.shrinkage import DEFAULT_MAX_SHRINK
-from beam_markdown.indexing.update import decode_entries, update_shard
 from beam_markdown.output.state import Commit
 from beam_markdown.output.summary import Summary
-from beam_markdown.source.folder import Listing, Source
+from beam_markdown.source.folder import Source
 from beam_markdown.stores.location import Path, locate
 from beam_markdown.transforms.background import Background
-from beam_markdown.transforms.common import Spread, check_runner, configured, count
+from beam_markdown.transforms.common import (
+    check_runner,
+    configured,
+    count,
+    displayed,
+    refuse_input,
+    report_lineage,
+    require_input,
+)
 from beam_markdown.transforms.keywords import ReadOptions, Wording, check_keywords
 from beam_markdown.transforms.listing import ListFiles
+from beam_markdown.transforms.shards import ListPaths, SettleKeys, UpdateShards
+
+# These options store the graph, to be launched any number of times.
+_STORES_GRAPH = ("template_location", "output_executable_path")
 
 
 class Indexed(NamedTuple):
@@ -42,39 +47,62 @@ class Indexed(NamedTuple):
 
 
 class RunJob(beam.PTransform):
-    """One run of a `Job`. Out: `Indexed`."""
+    """One run of a `Job`. In: paths, if the job is partial. Out: `Indexed`."""
 
     def __init__(self, job: Job, *, read_changes: bool) -> None:
         super().__init__()
         self._job = job
         self._read_changes = read_changes
+        self._wording = Wording()
+
+    def display_data(self) -> dict[str, Any]:
+        job = self._job
+        shown = {"source": job.source.location.url, "output": job.output.url, "format": job.format}
+        shown |= {"dry_run_in": job.dry_run_in.url} if job.dry_run_in else {}
+        policy = {"max_shrink": job.max_shrink, "only": job.only}
+        return shown | policy | displayed(job.source.settings)
 
     def expand(self, begin: Any) -> Any:
-        pipeline = begin.pipeline
-        check_runner(pipeline)
+        pipeline, wording = begin.pipeline, self._wording
+        self._check_input(begin)
         job = _configured_job(self._job, pipeline)
-        start = pipeline | "Start" >> beam.Impulse() | "Open" >> beam.Map(lambda _: start_run(job))
-        plan, results = start | "Update" >> _UpdateShards(job)
+        options = pipeline.options.get_all_options()
+        opener = _Open(job, wording, is_stored=any(map(options.get, _STORES_GRAPH)))
+        start = pipeline | "Start" >> beam.Impulse() | "Open" >> beam.ParDo(opener)
+        if job.only:
+            listings = (start, begin) | "List" >> ListPaths(job, wording)
+        else:
+            listings = start | "List" >> ListFiles(job.source)
+        plan, results = (start, listings) | "Update" >> UpdateShards(job, wording)
         if Splitter(job.source.settings).keys_come_from_data:
-            results = (plan, results) | "Settle keys" >> _SettleKeys()
+            results = (plan, results) | "Settle keys" >> SettleKeys()
         synced = results | "Sync" >> beam.ParDo(_Sync(), AsSingleton(plan))
-        done = plan | "Commit" >> beam.Map(commit.commit_run, AsIter(synced))
+        done = plan | "Commit" >> beam.Map(_commit, AsIter(synced), wording)
         if not job.dry_run_in:
             done = done | "Publish" >> _Publish(job)
-        changes = None
-        if self._read_changes:
-            changes = (
-                done
-                | "Find change files" >> Spread(commit.change_files, job)
-                | "Read changes"
-                >> beam.FlatMap(commit.read_changes, job).with_output_types(dict[str, Any])
+        return Indexed(
+            done | "Changes" >> _ReadChanges(job) if self._read_changes else None,
+            results | "Failures" >> beam.FlatMap(_failures, wording),
+            done | "Summary" >> beam.Map(_count_summary),
+        )
+
+    def _check_input(self, begin: Any) -> None:
+        check_runner(begin.pipeline)
+        if not self._job.only:
+            refuse_input(begin, "IndexMarkdown", " To update just these paths, add only=True.")
+            return
+        require_input(begin, "IndexMarkdown with only=True", "paths")
+        if not begin.is_bounded:
+            raise SettingsError(
+                "IndexMarkdown makes one commit, so it cannot take an unbounded PCollection. "
+                "Start a pipeline for each batch of paths, or use `beam-markdown watch`."
             )
-        failures = results | "Failures" >> beam.FlatMap(_failures)
-        return Indexed(changes, failures, done | "Summary" >> beam.Map(_count_summary))
 
 
 class IndexMarkdown(RunJob):
     """Bring `output` up to date with the folder `source`. Out: `Indexed`.
+
+    In: nothing, or with `only`, a bounded PCollection of paths.
 
     The guards and the commit are steps of the pipeline: a refused run fails it, and retried or
     duplicated bundles commit once.
@@ -83,6 +111,8 @@ class IndexMarkdown(RunJob):
         format: "jsonl" (the default) or "avro".
         max_shrink: The share of files or documents that a run may lose. 1 allows anything.
         new_settings: Go on although a keyword that the last run was given is left out.
+        only: Look only at the files or folders that the input names. Each is relative to `source`,
+            or a whole path or URL below it. One that is gone is deleted.
         dry_run_in: A folder in which to stage the run's files. `output` is then only read.
         read_changes: False saves reading the changes back, and leaves `Indexed.changes` None.
     """
@@ -95,11 +125,17 @@ class IndexMarkdown(RunJob):
         format: Format | None = None,
         max_shrink: float = DEFAULT_MAX_SHRINK,
         new_settings: bool = False,
+        only: bool = False,
         dry_run_in: Path | None = None,
         read_changes: bool = True,
         **options: Unpack[ReadOptions],
     ) -> None:
         check_keywords("IndexMarkdown", options, ReadOptions)
+        if not isinstance(only, bool):
+            raise SettingsError(
+                "only= is True or False. The paths are the input, as in "
+                "`pipeline | beam.Create(paths) | IndexMarkdown(source, output, only=True)`."
+            )
         with Wording():
             job = Job.from_options(
                 source,
@@ -109,13 +145,12 @@ class IndexMarkdown(RunJob):
                 new_settings=new_settings,
                 options=options,
             )
-            if dry_run_in is not None:
-                job = msgspec.structs.replace(job, dry_run_in=locate(dry_run_in, "dry_run_in"))
-        super().__init__(job, read_changes=read_changes)
+            staging = None if dry_run_in is None else locate(dry_run_in, "dry_run_in")
+        super().__init__(replace(job, only=only, dry_run_in=staging), read_changes=read_changes)
 
 
 def _configured_job(job: Job, pipeline: beam.Pipeline) -> Job:
-    return msgspec.structs.replace(
+    return replace(
         job,
         source=Source(configured(job.source.location, pipeline), job.source.settings),
         output=configured(job.output, pipeline),
@@ -123,68 +158,26 @@ def _configured_job(job: Job, pipeline: beam.Pipeline) -> Job:
     )
 
 
-class _UpdateShards(beam.PTransform):
-    """Groups the listing and the previous state by the shard of their parent path.
+class _Open(beam.DoFn):
+    """Starts the run, under the same attempt however often a runner computes this step.
 
-    One step routes both, because the local runner deadlocks on a Flatten among side inputs.
+    So the attempt is drawn when the graph is serialized, which happens anew for each `run()` of
+    a pipeline. A stored graph is serialized once for all its launches, so its worker draws one.
     """
 
-    def __init__(self, job: Job) -> None:
-        super().__init__()
-        self._job = job
+    def __init__(self, job: Job, wording: Wording, *, is_stored: bool) -> None:
+        self._job, self._wording, self._is_stored = job, wording, is_stored
+        self._drawn: str | None = None
 
-    def expand(self, start: Any) -> Any:
-        listings = start | "List" >> ListFiles(self._job.source)
-        tallies = listings | "Tally" >> beam.Map(Tally.of)
-        plan = start | "Plan" >> beam.Map(plan_run, self._job, AsIter(tallies))
-        shared = AsSingleton(plan)
-        return plan, (
-            listings
-            | "Pack" >> beam.Map(_pack)
-            | "Route" >> beam.FlatMap(_route, shared, AsIter(start))
-            | "Group by shard" >> beam.GroupByKey()
-            | "Split and diff" >> beam.Map(_update, shared)
-        )
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_drawn": None if self._is_stored else new_attempt()}
 
-
-def _pack(listing: Listing) -> tuple[bytes, bool]:
-    return msgspec.msgpack.encode(listing.entries), listing.is_first
-
-
-def _route(packed: Any, plan: Plan, start: Any) -> Iterator[tuple[int, Any]]:
-    entries, is_first = packed
-    yield from route_listing(decode_entries(entries), plan)
-    if is_first:
-        yield from route_state(next(iter(start)), plan)
-
-
-def _update(group: Any, plan: Plan) -> ShardResult:
-    result = update_shard(group[0], group[1], plan)
-    count("shards_updated")
-    return result
-
-
-class _SettleKeys(beam.PTransform):
-    def expand(self, inputs: Any) -> Any:
-        plan, results = inputs
-        shared = AsSingleton(plan)
-        changed = results | "Changed" >> beam.FlatMap(lambda result: [True] * bool(result.changes))
-        contests = (
-            results
-            | "Claim" >> beam.FlatMap(settle.make_claims, shared, AsIter(changed))
-            | "Group by key" >> beam.GroupByKey()
-            | "Find contests" >> beam.MapTuple(lambda _, claims: settle.contests_in(claims))
-        )
-        verdicts = plan | "Decide" >> beam.FlatMap(
-            settle.route_verdicts, AsIter(contests)
-        ).with_output_types(tuple[int, Any])
-        return results | "Apply" >> beam.Map(_settle, shared, beam.pvalue.AsMultiMap(verdicts))
-
-
-def _settle(result: ShardResult, plan: Plan, verdicts: Any) -> ShardResult:
-    for shard_verdicts in verdicts[result.shard]:
-        return settle.settle_shard(result, shard_verdicts, plan)
-    return result
+    def process(self, _: Any) -> Iterable[Start]:
+        job = self._job
+        report_lineage(Lineage.sources(), job.source.top_url)
+        report_lineage(Lineage.sinks(), (job.dry_run_in or job.output).url)
+        with self._wording:
+            return [start_run(replace(job, attempt=job.attempt or self._drawn))]
 
 
 class _Sync(beam.DoFn):
@@ -209,7 +202,8 @@ class _Publish(beam.PTransform):
         job = self._job
         copied = (
             committed
-            | "Plan" >> Spread(commit.plan_transfers, job)
+            | "Plan" >> beam.FlatMap(commit.plan_transfers, job)
+            | "Share" >> beam.Reshuffle()
             | "Transfer" >> beam.Map(commit.transfer, job)
         )
         # The side input makes this wait for every transfer.
@@ -218,12 +212,32 @@ class _Publish(beam.PTransform):
         )
 
 
-def _failures(result: ShardResult) -> list[Failure]:
-    return result.failures
+class _ReadChanges(beam.PTransform):
+    def __init__(self, job: Job) -> None:
+        super().__init__()
+        self._job = job
+
+    def expand(self, published: Any) -> Any:
+        read = beam.FlatMap(commit.read_changes, self._job).with_output_types(dict[str, Any])
+        return (
+            published
+            | "Find files" >> beam.FlatMap(commit.change_files, self._job)
+            | "Share" >> beam.Reshuffle()
+            | "Read" >> read
+        )
+
+
+def _commit(plan: Plan, results: Any, wording: Wording) -> Commit:
+    with wording:
+        return commit.commit_run(plan, results)
+
+
+def _failures(result: ShardResult, wording: Wording) -> list[Failure]:
+    return list(map(wording.failure, result.failures))
 
 
 def _count_summary(done: Commit) -> Summary:
     for group in ("files", "documents"):
-        for name, amount in msgspec.structs.asdict(getattr(done.summary, group)).items():
+        for name, amount in asdict(getattr(done.summary, group)).items():
             count(f"{group}_{name}", amount)
     return done.summary

@@ -84,7 +84,7 @@ def test_status(source, output):
         ("--runner=Nonesuch", "Nonesuch"),
         ("--encoding=zlib", "unknown encoding"),
         ("--max-shrink=30", "from 0 to 1"),
-        ("--target=postgresql://localhost/db", "--target-index"),
+        ("--target-index=docs", "need --target"),
         ("--map=title", "FIELD=SOURCE"),
     ],
 )
@@ -107,13 +107,16 @@ def test_a_missing_extra_is_named(output, monkeypatch):
     assert "needs the extra 's3'" in command("run", "s3://b/docs", output.url, status=2).err
 
 
-def test_only_run_imports_beam(source, output):
+def test_no_command_imports_beam_without_its_flags(source, output):
     run(source.fill({"a.md": "text"}), output)
     script = f"""
 import sys, beam_markdown
 from beam_markdown.cli.main import main
 assert beam_markdown.split_sections("a")
 assert not any(main([name, {output.url!r}]) for name in ("status", "verify"))
+assert not main(["run", {source.url!r}, {output.url!r}, "--target=sqlite:///{output.url}.db"])
+assert not main(["prune", {output.url!r}, "--keep=1"])
+import beam_markdown.cli.watch
 sys.exit(main(["split", {source.url!r}]) or "apache_beam" in sys.modules)
 """
     assert subprocess.run([sys.executable, "-c", script], cwd=PROJECT).returncode == 0
@@ -151,6 +154,7 @@ def test_progress_shows_on_a_terminal_only(source, output):
     arguments = [*COMMAND, "run", source.fill({"a.md": "text"}).url, output.url]
     assert subprocess.run(arguments, capture_output=True, check=True).stderr == b""
     ours, theirs = pty.openpty()
+    arguments.append("--runner=FnApiRunner")  # it takes long enough to be shown
     subprocess.run(arguments, stderr=theirs, stdout=subprocess.DEVNULL, check=True)
     shown = os.read(ours, 10_000)
     assert b"Working" in shown

@@ -164,8 +164,8 @@ def test_a_slow_worker_does_not_undo_a_later_run(source, output, monkeypatch):
 
 def test_bundles_that_run_twice_commit_once(source, make_output, monkeypatch):
     monkeypatch.setattr(plan, "FILES_PER_SHARD", 2)
-    output, commits, real = make_output(), [], Output.commit
-    monkeypatch.setattr(Output, "commit", lambda *both: commits.append(1) or real(*both))
+    output, found, real = make_output(), [], Output.commit_by
+    monkeypatch.setattr(Output, "commit_by", lambda *all: found.append(real(*all)) or found[-1])
     for text in ("one", "two"):
         index(
             source.fill({f"{n}.md": text for n in range(5)}),
@@ -173,7 +173,8 @@ def test_bundles_that_run_twice_commit_once(source, make_output, monkeypatch):
             "--direct_runner_bundle_repeat=1",
         )
         assert_true_to(source, output)
-    assert (len(commits), len(output.names("runs/"))) == (4, 2)
+    assert [commit.run for commit in found if commit] == [1, 2]  # each repeat found its own
+    assert len(output.names("runs/")) == 2
 
 
 def test_status_and_prune_after_a_run_that_died_before_publishing(source, output, monkeypatch):

@@ -71,7 +71,8 @@ def test_edits_of_equal_size_in_quick_succession(folders):
 
 def test_many_pages_folders_and_shards(folders, monkeypatch):
     monkeypatch.setattr(ObjectStore, "page_size", 4)
-    monkeypatch.setattr(source_module, "_SMALL_SOURCE", 10)
+    monkeypatch.setattr(source_module, "_DISK_BUDGETS", (10, 10))
+    monkeypatch.setattr(source_module, "_OBJECT_BUDGETS", (10, 10))
     monkeypatch.setattr(plan, "FILES_PER_SHARD", 6)
     source, output = folders
     source.fill({f"{n}.md": f"top {n}" for n in range(3)})
@@ -80,7 +81,7 @@ def test_many_pages_folders_and_shards(folders, monkeypatch):
         {f"{folder}/{n}.md": f"text {n}" for folder in ("a", "a/b", "c") for n in range(11)}
     )
     source.fill({".git/x.md": "hidden", "c/.x.md": "hidden", "c/x.txt": "other"})
-    result = run(source, output)
+    result = run(source, output, "--runner=FnApiRunner")
     assert (result.counts("files"), result.summary["files"]["read"]) == (
         {"new": 33, "unchanged": 3},
         33,

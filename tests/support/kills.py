@@ -15,11 +15,11 @@ from tests.support.runs import assert_true_to, records
 # Small shards give many storage steps. The line tells the parent that the first is near.
 _CHILD = """
 import sys
-from beam_markdown.indexing import plan
+from beam_markdown.indexing import local, plan
 from beam_markdown.cli.main import main
 plan.FILES_PER_SHARD = 2
-start_run = plan.start_run
-plan.start_run = lambda job: print(flush=True) or start_run(job)
+start_run = local.start_run
+local.start_run = lambda job: print(flush=True) or start_run(job)
 sys.exit(main(sys.argv[1:]))
 """
 

@@ -18,15 +18,14 @@ from struct import pack
 from unittest import mock
 from zlib import crc32
 
-from beam_markdown.embedding.report import EmbeddingReport
-from beam_markdown.embedding.vectors import VectorStore
-
 from beam_markdown import BeamMarkdownError, TargetError, Vector
 from beam_markdown.delivery.destination import Destination
 from beam_markdown.delivery.local import deliver
 from beam_markdown.documents.options import load_settings
+from beam_markdown.embedding.report import EmbeddingReport
+from beam_markdown.embedding.vectors import VectorStore
+from beam_markdown.indexing.job import Job
 from beam_markdown.indexing.local import run_in_process
-from beam_markdown.indexing.plan import Job
 from beam_markdown.output.folder import Output
 from beam_markdown.output.pruning import prune
 from beam_markdown.source.folder import Source
