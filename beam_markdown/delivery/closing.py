@@ -93,9 +93,10 @@ class _Closing:
         if is_complete and delivery.reconciles and not self._total.failed:
             # Nothing is left of earlier settings, models or runs.
             filled &= delivery.shaper.columns.keys()
-            mark.claims, mark.has_other_vectors, mark.earlier_source = mark.claims[:1], False, ""
+            mark.has_other_vectors, mark.earlier_source = False, ""
+            # A late write may still bring back a document of the earlier claims.
             if mark.late_writes_until < delivery.mark.time:
-                mark.late_writes_until = 0
+                mark.claims, mark.late_writes_until = mark.claims[:1], 0
         mark.filled = sorted(filled)
         return mark
 

@@ -11,6 +11,12 @@ def test_histories_in_memory():
     assert min(counts[name] for name in ("reconciled", "not reconciled", "overlap")) > 0
 
 
+def test_a_late_write_that_lands_after_the_base_url_has_changed():
+    counts, wrong = simulate(1, 724)
+    assert counts["late writes that landed"]
+    assert not wrong
+
+
 @pytest.mark.full
 @pytest.mark.parametrize(("kind", "count"), [("memory", 200), ("postgres", 12)])
 def test_more_histories(kind, count):
