@@ -8,7 +8,7 @@ from llama_index.core.node_parser import MarkdownNodeParser
 
 from beam_markdown import split_sections
 from beam_markdown.parsing.anchors import slug
-from beam_markdown.parsing.pieces import token_counter
+from beam_markdown.parsing.tokens import token_counter
 from benchmarks import inputs
 from benchmarks.measure import against, call, header, row, seconds, take_turns
 

@@ -40,34 +40,39 @@ def main(arguments: Namespace) -> int:
     ):
         claims = _claims(_files(arguments, settings, quiet=True), key)
         verdicts = decide(find_contests(claims), settings.on_duplicate_key == "last")
-    status = 0
+    status = empty = 0
     no_verdict = Verdict()
     for splitter, path, content in _files(arguments, settings, quiet=False):
         verdict = verdicts.get(path, no_verdict)
-        failure = split_file(
+        outcome = split_file(
             splitter,
             path,
             FileError(verdict.failure) if verdict.failure else content,
             lambda documents: _print(documents, key, verdict.dropped),  # noqa: B023
             lambda warning: print_message(f"warning: {warning}"),
         )
-        if failure:
-            print_message(f"failed: {failure}")
+        if isinstance(outcome, Failure):
+            print_message(f"failed: {outcome}")
             status = 1
+        elif not outcome:
+            empty += 1
+    if empty:
+        print_message(f"{empty:,} {'file' if empty == 1 else 'files'} gave no documents.")
     return status
 
 
-def _print(documents: Iterable[Document], key: str, dropped: set[str]) -> None:
+def _print(documents: Iterable[Document], key: str, dropped: set[str]) -> int:
+    """Returns the number of bytes printed."""
     lines = (json_line(document) for document in documents if document[key] not in dropped)
     if isinstance(documents, list):
-        sys.stdout.buffer.writelines(lines)
-        return
+        return sum(map(sys.stdout.buffer.write, lines))
     held: IO[bytes]
     with spool() as held:  # a later row may yet fail the file
         for line in lines:
             held.write(line)
         held.seek(0)
         shutil.copyfileobj(held, sys.stdout.buffer)
+        return held.tell()
 
 
 def _claims(files: Iterable[_File], key: str) -> Iterator[Claim]:

@@ -29,11 +29,14 @@ class PageLinks:
     """The links of one file. `name` is its path below SOURCE."""
 
     def __init__(self, template: str, name: str, front_matter: dict[str, Any]) -> None:
-        page = quote(_page(name, front_matter))
-        is_complete = not page or page.endswith((".html", ".htm"))
-        filled = _PAGE_AND_ENDING.sub(
-            lambda m: page + ("" if is_complete else m[1] or ""), template
-        )
+        page, is_folder = _page(name, front_matter)
+
+        def with_ending(found: re.Match[str]) -> str:
+            if not found[1] or not page or page.endswith((".html", ".htm")):
+                return quote(page)
+            return quote(page) + ("/" if is_folder else found[1])
+
+        filled = _PAGE_AND_ENDING.sub(with_ending, template)
         self._template = filled.replace("{path}", quote(name))
 
     def to(self, anchor: str) -> str:
@@ -41,13 +44,16 @@ class PageLinks:
         return template.replace("{anchor}", quote(anchor))
 
 
-def _page(name: str, front_matter: dict[str, Any]) -> str:
+def _page(name: str, front_matter: dict[str, Any]) -> tuple[str, bool]:
+    """Also says whether it is a folder's own page, which no site serves as FOLDER.html."""
     folder, stem = posixpath.split(posixpath.splitext(name)[0])
-    page = folder if stem.lower() in FOLDER_PAGES else posixpath.join(folder, stem)
+    is_folder = stem.lower() in FOLDER_PAGES
+    page = folder if is_folder else posixpath.join(folder, stem)
     for field in ("permalink", "url", "slug"):
         value = front_matter.get(field)
         # A colon marks another site's address, or one of Jekyll's patterns.
         if type(value) in (str, int) and value != "" and ":" not in str(value):
             parent = posixpath.dirname(page) if field == "slug" else ""
-            return posixpath.normpath(posixpath.join("/", parent, unquote(str(value)))).strip("/")
-    return page
+            given = posixpath.join("/", parent, unquote(str(value)))
+            return posixpath.normpath(given).strip("/"), given.endswith("/")
+    return page, is_folder

@@ -11,7 +11,7 @@ import numpy as np
 
 from beam_markdown.embedding.model import Model, ModelError
 from beam_markdown.embedding.model_files import find_model
-from beam_markdown.parsing.pieces import token_counter
+from beam_markdown.parsing.tokens import token_counter
 
 # Small batches stay in the processor's cache, and texts of one length need no padding.
 _BATCH_TOKENS = 512

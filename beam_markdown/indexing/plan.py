@@ -249,7 +249,7 @@ def _rules(job: Job) -> str:
     if settings.max_chars or settings.max_tokens:
         libraries.append("semantic-text-splitter")
     if settings.tokenizer:
-        from beam_markdown.parsing.pieces import tokenizer_digest
+        from beam_markdown.parsing.tokens import tokenizer_digest
 
         deciding["tokenizer"] = tokenizer_digest(settings.tokenizer)
     rules = [RULES_VERSION, job.format, deciding, [version(name) for name in libraries]]

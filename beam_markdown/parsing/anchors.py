@@ -9,8 +9,6 @@ from beam_markdown import choices
 
 # Markup whose letters a reader does not see. Other marks vanish with the punctuation.
 _HIDDEN_MARKUP = re.compile(r"\]\(|\]\[|<|&#?\w+;|_(?<![^\W_]_)|_(?![^\W_])|`\s.*`").search
-_PLAIN = r"([^][<&_`!\\]*+)"
-_PLAIN_LINK = re.compile(rf"{_PLAIN}\[{_PLAIN}\]\((?:https?:)?[\w./#?=&%-]*\){_PLAIN}").fullmatch
 _LONGEST_RENDERED = 1000  # inline parsing is not linear on every input
 _EMOJI = re.compile(r"(`[^`]*+`)|(?<![\w:]):[a-z][a-z0-9_+-]*+:(?![\w:])").sub
 _VITEPRESS_GAPS = re.compile(r"""[\s~`!@#$%^&*()\-_+=\[\]{}|\\;:"'“”‘’<>,.?/]+""").sub
@@ -26,19 +24,13 @@ class _SlugCharacters(dict[int, int | None]):
 
 
 _SLUG_CHARACTERS = _SlugCharacters({ord(" "): ord("-"), ord("-"): ord("-")})
-# The same table for bytes, which translate several times as fast.
-_ASCII_SLUG = bytes(_SLUG_CHARACTERS[code] or 0 for code in range(256)).lower()
-_ASCII_PUNCTUATION = bytes(code for code in range(128) if not _SLUG_CHARACTERS[code])
 
 
 @lru_cache(maxsize=1024)  # the pages of one site share most of their headers
 def slug(title: str) -> str:
     """GitHub's, which Docusaurus, Hugo and Jekyll follow."""
-    if not title.isalnum() and _HIDDEN_MARKUP(title):
-        title = _rendered(title)
-    if title.isascii():
-        return title.encode().translate(_ASCII_SLUG, _ASCII_PUNCTUATION).decode()
-    return title.lower().translate(_SLUG_CHARACTERS)
+    text = _rendered(title) if _HIDDEN_MARKUP(title) else title
+    return text.lower().translate(_SLUG_CHARACTERS)
 
 
 @lru_cache(maxsize=1024)
@@ -69,8 +61,6 @@ def _without_emoji(title: str) -> str:
 def _rendered(title: str) -> str:
     if len(title) > _LONGEST_RENDERED:
         return title
-    if link := _PLAIN_LINK(title):
-        return "".join(link.groups())
     from beam_markdown.parsing.commonmark import rendered_text
 
     return rendered_text(title)

@@ -106,8 +106,10 @@ class _Finder:
     def _fence(self, line: re.Match[str]) -> int:
         quotes = line["indent"].count(">")
         indent = min(line.start("fence") - line.start() - 1, 80)
-        stop = _fence_stop(line["fence"], quotes > 0, indent).search(self._padded, line.end())
-        body_end, end = stop.span() if stop else (self._size + 1,) * 2
+        # A stray fence ends with the admonition or tab that holds it.
+        last = min((e for e in self._admonition_ends if e > line.start()), default=self._size + 1)
+        stop = _fence_stop(line["fence"], quotes > 0, indent).search(self._padded, line.end(), last)
+        body_end, end = stop.span() if stop else (last, last)
         return self._add("code", line.start(), line.end(), body_end, end)
 
     def _formula(self, line: re.Match[str]) -> int:

@@ -2,13 +2,13 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import cast
 
 from markdown_it import MarkdownIt
 from markdown_it.ruler import RuleOptionsType
-from markdown_it.rules_block import StateBlock, reference
+from markdown_it.rules_block import StateBlock, lheading, paragraph, reference
 from markdown_it.rules_block.html_block import HTML_SEQUENCES
 from markdown_it.rules_core import StateCore
 from markdown_it.token import Token
@@ -20,6 +20,7 @@ __all__ = ["HTML_SEQUENCES", "Header", "add_dialects", "parse_headers", "rendere
 
 # Level, text, and the offsets at which its first line starts and its last line ends.
 Header = tuple[int, str, int, int]
+_Rule = Callable[[StateBlock, int, int, bool], bool]
 
 MAX_NESTING = 200  # a quote counts once, a list twice
 MAX_REFERENCE_LINES = 100
@@ -85,10 +86,39 @@ def _closed_block(state: StateBlock, start: int, end: int, silent: bool) -> bool
     return block_end is not None
 
 
+class _ShallowIndents:
+    """The indentation of each line, but never enough to make it code."""
+
+    def __init__(self, state: StateBlock) -> None:
+        self.indents = state.sCount
+        self._most = state.blkIndent + 3
+
+    def __getitem__(self, line: int) -> int:
+        return min(self.indents[line], self._most)
+
+
+def _at_any_indent(rule: _Rule) -> _Rule:
+    """Even with indented code off, the parser lets no deeply indented line end a paragraph."""
+
+    def unindented(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+        shallow = _ShallowIndents(state)
+        state.sCount = cast(list[int], shallow)
+        try:
+            return rule(state, start, end, silent)
+        finally:
+            state.sCount = shallow.indents
+
+    return unindented
+
+
 def add_dialects(parser: MarkdownIt, is_mdx: bool) -> MarkdownIt:
     """Its `env` must hold the source: the text, the offsets of the lines, and `is_mdx`."""
     parser.block.ruler.before("table", "closed_block", _closed_block, _INTERRUPTS)
-    return parser.disable(["code", "html_block"]) if is_mdx else parser
+    if is_mdx:
+        parser.disable(["code", "html_block"])
+        parser.block.ruler.at("lheading", _at_any_indent(lheading))
+        parser.block.ruler.at("paragraph", _at_any_indent(paragraph))
+    return parser
 
 
 @cache

@@ -5,6 +5,7 @@ import unicodedata
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
+from itertools import chain, islice
 
 from beam_markdown.parsing import syntax
 from beam_markdown.parsing.blocks import Block
@@ -26,6 +27,8 @@ _SMALLER_BOUNDARIES = [
         rf"(?P<cut>[ \t]++|(?={syntax.TAG}))",
     )
 ]
+_LEAST_SHARE = 0.5
+_ENDS_IN_A_LEAD_IN = re.compile(r"(?:[:：]\**|\n\*\*[^*\n]++\*\*)\s*+\Z").search
 _BLANK = re.compile(r"(?:[ \t\r]*+(?:\n|\Z))*+").match
 _SPACE = re.compile(r"[ \t\r\n]*+").match
 # Markup that says nothing without the text next to it.
@@ -60,7 +63,7 @@ class Cutter:
         stride: int,
     ) -> None:
         self._text = text
-        self._seen = seen
+        self._views = (text,) if seen is text else (text, seen)
         self._ahead = blocks[::-1]
         self._near: list[Block] = []
         self._fits = cache(fits)
@@ -101,16 +104,35 @@ class Cutter:
         reach = self._reach(start)
         if reach is None:
             return len(self._text)
-        for cut in self._cuts(start, self._first_word(fresh, reach), reach):
+        low = self._first_word(fresh, reach)
+        for cut in chain(self._full_cuts(start, low, reach), self._cuts(start, low, reach)):
             if self._is_good(cut) and self._fits(start, cut):
                 return cut
         return None
 
+    def _full_cuts(self, start: int, low: int, high: int) -> Iterator[int]:
+        """Cuts between blocks, items, rows or lines of code that leave no stub behind.
+
+        A few words under a header, such as "The options are:", win searches and answer nothing.
+        """
+        blocks, items, lines = islice(self._boundaries(start, low, high), 3)
+        lined = [block for block in self._near if block.kind in ("code", "table")]
+        rows = [cut for cut in lines if any(b.start < cut < b.end for b in lined)]
+        levels = [self._within_reach(start, cuts) for cuts in (blocks, items, rows)]
+        farthest = max((cuts[-1] for cuts in levels if cuts), default=start)
+        for cuts in levels:
+            for cut in self._shallowest_first(cuts):
+                is_full = cut - start >= (farthest - start) * _LEAST_SHARE
+                if is_full and not _ENDS_IN_A_LEAD_IN(self._text, max(cut - 40, start), cut):
+                    yield cut
+
     def _any_end(self, start: int) -> int:
         reach = self._reach(start) or len(self._text)
-        for cut in self._cuts(start, start, reach):
-            if not self._breaks_a_block(cut) and self._fits(start, cut):
-                return cut
+        # Blocks that overlap may each fit, and yet leave no cut between them.
+        for spares_blocks in (True, False):
+            for cut in self._cuts(start, start, reach):
+                if not (spares_blocks and self._breaks_a_block(cut)) and self._fits(start, cut):
+                    return cut
         if self._fits(start, start + 1):
             return start + 1
         raise TooSmall(start)
@@ -126,17 +148,23 @@ class Cutter:
 
     def _first_word(self, start: int, end: int) -> int:
         """Looks on past `end`, where a tag that starts before it may close."""
-        return _end_of(_BARE, self._seen, start, end + self._stride)
+        return max(_end_of(_BARE, text, start, end + self._stride) for text in self._views)
 
     def _cuts(self, start: int, low: int, high: int) -> Iterator[int]:
         """The cuts between `low` and `high` that a piece from `start` reaches, best first."""
         for cuts in self._boundaries(start, low, high):
-            count = bisect_left(cuts, True, key=lambda cut: not self._fits(start, cut))
-            if isinstance(cuts, range):
-                yield from filter(self._parts_characters, reversed(cuts[:count]))
-                yield from reversed(cuts[:count])
+            near = self._within_reach(start, cuts)
+            if isinstance(near, range):
+                yield from filter(self._parts_characters, reversed(near))
+                yield from reversed(near)
             else:
-                yield from sorted(cuts[:count], key=lambda cut: (self._depth(cut), -cut))
+                yield from self._shallowest_first(near)
+
+    def _within_reach(self, start: int, cuts: Sequence[int]) -> Sequence[int]:
+        return cuts[: bisect_left(cuts, True, key=lambda cut: not self._fits(start, cut))]
+
+    def _shallowest_first(self, cuts: Sequence[int]) -> list[int]:
+        return sorted(cuts, key=lambda cut: (self._depth(cut), -cut))
 
     def _boundaries(self, start: int, low: int, high: int) -> Iterator[Sequence[int]]:
         text, beyond = self._text, high + self._stride

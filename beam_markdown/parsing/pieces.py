@@ -11,9 +11,7 @@ from beam_markdown.parsing.dialects import is_mdx_file
 from beam_markdown.parsing.markdown import empty_section, with_line_feeds
 from beam_markdown.parsing.search_text import PageContext, SearchText
 from beam_markdown.parsing.section import Section, embedding_text, header_path
-from beam_markdown.parsing.tokens import token_counter, tokenizer_digest
-
-__all__ = ["Pieces", "SizeCap", "token_counter", "tokenizer_digest"]
+from beam_markdown.parsing.tokens import token_counter
 
 _CHARACTERS_PER_TOKEN = 5
 

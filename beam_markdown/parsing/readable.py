@@ -21,7 +21,7 @@ _LINE_MARKUP = re.compile(
         )
       | [ \t]*+>[ \t>]*+
       | import[ ][^\n]*[ ]from[ ]['"][^\s'"]++['"];?{LINE_END}
-    )""",
+    ) | <(?P<tag>{syntax.TAG_REST})""",
     re.VERBOSE,
 ).sub
 _LABEL = r"(?:[^\[\]\\`]++|\\.|`[^`\n]*+`|`|\[[^\[\]]*+\]){0,100}+"
@@ -104,6 +104,8 @@ def _mask_prose(text: str) -> str:
 
 
 def _mask_line(line: re.Match[str]) -> str:
+    if line["tag"]:
+        return line[0]  # passed over, or the `>` on its last line would be taken for a quote
     words = line["admonition"]
     shown = words.partition("{")[0].translate(_ADMONITION_MARKS) if words else ""
     return f"\n{shown}".ljust(len(line[0]), "\0")

@@ -36,7 +36,8 @@ LIQUID_COMMENT = _template_block("comment")
 MODULE_CODE = rf"(?:import|export)[ ](?:[^{{`\n]++|{_NOT_BLANK}|`[^`]*+`|{_EXPRESSION}|[{{`])*+"
 
 _ATTRIBUTE = (
-    r"""(?:\#[^\s{}#]++|\.[A-Za-z_-][^\s{}]*+|[\w:-]++=(?:"[^"\n]*+"|'[^'\n]*+'|[^\s{}"']++))"""
+    r"(?:\#[^\s{}#]++|\.[A-Za-z_-][^\s{}]*+|data-[\w-]++(?!=)"
+    r"""|[\w:-]++=(?:"[^"\n]*+"|'[^'\n]*+'|[^\s{}"']++))"""
 )
 # With a colon, anything goes. Without, `{a, b}`, `{name}` and `{x = 1}` are text.
 ATTRIBUTE_LIST = (

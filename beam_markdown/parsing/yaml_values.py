@@ -17,23 +17,10 @@ _WORDS: dict[str, bool | None] = {
     **dict.fromkeys(("false", "False", "FALSE"), False),
 }
 _NUMBER = re.compile(r"[-+]?(?:0|[1-9][0-9]{0,17})(\.[0-9]+(?:[eE][-+]?[0-9]+)?)?").fullmatch
-# Most front matter is lines of `key: plain text` alone, and needs no parser.
-_PLAIN_PAIR = re.compile(
-    r"\n([A-Za-z][\w .-]{0,99}+)(?<! ): "
-    r"([A-Za-z0-9](?:[!-9;-~]++|:(?=[!-~])| (?=[!\"$-~]))*+)\r?(?=\n)",
-    re.ASCII,
-).findall
 
 
 def load_yaml(text: str, max_depth: int, max_size: int) -> Any:
-    """The value of the lines after the first. Raises ValueError if invalid or past a limit."""
-    pairs = _PLAIN_PAIR(text)
-    if len(pairs) == text.count("\n") - 1 > 0:
-        return {key: _plain_scalar(value) for key, value in pairs}
-    return parse_yaml(text, max_depth, max_size)
-
-
-def parse_yaml(text: str, max_depth: int, max_size: int) -> Any:
+    """Raises ValueError if the text is invalid or past a limit."""
     parser = _Parser(text)
     try:
         return _Builder(parser.get_event, max_depth, max_size).document()

@@ -3,9 +3,12 @@ import hashlib
 
 import pytest
 
-from tests.support.runs import command, split
+from beam_markdown.documents import markdown
+from benchmarks.measure import process
+from tests.support.runs import COMMAND, assert_true_to, command, run, sections, split
 
 TEA = "# Tea\nWarm the pot.\n\n## Green\nEighty degrees.\n"
+ENCODED = "a%20b/%E8%8C%B6%20100%25%23.md"
 
 
 @pytest.fixture
@@ -70,6 +73,34 @@ def test_position_keys_are_azures(documents):
     assert whole["id"] == base64.urlsafe_b64encode(b"/docs/guide.md").decode().replace("=", "1")
 
 
+@pytest.mark.parametrize(
+    ("flags", "path"),
+    [
+        (["--keys=position", "--base-url=https://a.io/my%20c"], "https://a.io/my%20c/" + ENCODED),
+        (["--keys=position", "--base-url=HTTP://a.io/my c"], "HTTP://a.io/my%20c/" + ENCODED),
+        (["--keys=position", "--base-url=/c"], "/c/a b/茶 100%#.md"),
+        (["--base-url=https://a.io/c"], "https://a.io/c/a b/茶 100%#.md"),
+    ],
+)
+def test_with_azures_keys_a_web_address_is_percent_encoded(source, flags, path):
+    source.fill({"a b/茶 100%#.md": TEA, "z.md": TEA * 3})
+    for mode in (["--submode=oneToOne"], ["--map=title=/sections/h1"], []):
+        first = split(source.url, *flags, *mode)[0]
+        assert first["metadata_storage_path"] == path
+        assert first["metadata_storage_name"] == "茶 100%#.md"
+    if "--keys=position" in flags:
+        assert base64.urlsafe_b64decode(first["id"][:-1] + "==").decode() == f"{path};1"
+
+
+def test_a_file_whose_path_is_encoded_is_still_followed(source, output):
+    flags = "--keys=position", "--base-url=https://a.io/c"
+    source.fill({"a b/茶 100%#.md": TEA, "z.md": TEA * 3})
+    run(source, output, *flags)
+    source.delete("a b/茶 100%#.md")
+    assert run(source, output, *flags).counts("documents") == {"delete": 2}
+    assert_true_to(source, output, *flags)
+
+
 def test_a_position_key_that_is_too_long_fails_its_file(source):
     source.write("a.md", TEA)
     result = command("split", source.url, "--keys=position", f"--base-url=/{'x' * 800}", status=1)
@@ -87,3 +118,26 @@ def test_a_byte_order_mark_settles_the_encoding(documents, encoding):
 def test_a_small_file_cannot_give_endless_output(source):
     source.write("a.md", f"---\na: {'x' * 900_000}\n---\n" + "# h\nt\n" * 1000)
     assert "would repeat" in command("split", source.url, status=1).err
+
+
+@pytest.mark.parametrize("size", [1, 2500], ids=["a list", "a stream"])
+def test_whatever_one_file_raises_the_others_go_on(source, output, monkeypatch, size):
+    key = markdown.section_key
+
+    def failing_key(path, headers, *rest):
+        if headers == ("Bad",):
+            raise OverflowError("too large")
+        return key(path, headers, *rest)
+
+    monkeypatch.setattr(markdown, "section_key", failing_key)
+    source.fill({"bad.md": "# A\nb\n" * size + "# Bad\nb\n", "good.md": TEA})
+    result = run(source, output, "--max-failed-items=1")
+    assert "bad.md" in result.out
+    assert "could not be split (OverflowError" in result.out
+    assert len(sections(output)) == 2
+
+
+@pytest.mark.full
+def test_a_million_sections_take_under_600_megabytes(source, output):
+    source.write("a.md", "# a\nb\n" * 1_000_000)
+    assert process(*COMMAND, "run", source.url, output.url).megabytes < 600

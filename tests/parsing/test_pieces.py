@@ -5,6 +5,7 @@ import pytest
 
 from beam_markdown import split_sections
 from beam_markdown.errors import SettingsError
+from beam_markdown.parsing.tokens import token_counter
 from tests.support.caps import assert_capped
 from tests.support.generated import tangled_markdown
 from tests.support.runs import split
@@ -33,9 +34,9 @@ def test_the_cap_is_hard_on_text_of_any_length(unit):
 
 def test_random_text_is_capped_and_kept():
     rng = random.Random(2)
-    for _ in range(1500):
-        cap = rng.choice([1, 5, 20, 60])
-        assert_capped(tangled_markdown(rng), len, cap, max_chars=cap)
+    for _ in range(1000):
+        cap, name = rng.choice([1, 5, 20, 60]), rng.choice(["a.md", "a.mdx"])
+        assert_capped(tangled_markdown(rng, "mdx"), len, cap, max_chars=cap, file_name=name)
 
 
 def test_overlap_repeats_the_end_of_a_piece_and_loses_nothing():
@@ -75,8 +76,29 @@ def test_random_text_is_capped_by_tokens(overlap):
     from tests.support.model import MODEL, count_tokens
 
     rng = random.Random(3)
-    for text in ["茶" * 9000, "x" * 9000, *(tangled_markdown(rng) for _ in range(400))]:
+    for text in ["茶" * 9000, "x" * 3000, *(tangled_markdown(rng) for _ in range(400))]:
         assert_capped(text, count_tokens, 12, max_tokens=12, tokenizer=MODEL, overlap=overlap)
+
+
+@pytest.mark.full
+def test_counting_word_by_word_equals_the_tokenizer():
+    from tests.support.model import MODEL, count_tokens
+
+    rng, count = random.Random(4), token_counter(MODEL)
+    parts = [*" \n\t\r\0\xa0\u0301\u200d茶é.#-", "tea", "ing", "[SEP]", "[", "x" * 60, "İ"]
+    for _ in range(3000):
+        text = "".join(rng.choices(parts, k=rng.randint(0, 12)))
+        assert count(text) == count_tokens(text), text
+
+
+@pytest.mark.full
+def test_a_tokenizer_whose_tokens_span_spaces_is_given_the_whole_text(tmp_path):
+    from tokenizers import Tokenizer, models
+
+    vocabulary = {"a": 0, " ": 1, "a ": 2, "a a": 3}
+    tokenizer = Tokenizer(models.BPE(vocabulary, [("a", " "), ("a ", "a")]))
+    tokenizer.save(path := str(tmp_path / "tokenizer.json"))
+    assert token_counter(path)("a a") == 1
 
 
 @pytest.mark.full

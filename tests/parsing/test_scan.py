@@ -66,6 +66,18 @@ def test_the_parser_sees_a_bounded_multiple_of_the_text(text, monkeypatch):
     assert 0 < sum(seen) <= 4 * len(text)
 
 
+def test_an_unclosed_link_title_is_followed_only_so_far(monkeypatch):
+    reaches, reference = [], commonmark.reference
+
+    def spy(state, start, *rest):
+        reaches.append(state.lineMax - start)
+        return reference(state, start, *rest)
+
+    monkeypatch.setattr(commonmark, "reference", spy)
+    (header,) = find_headers("[a]: b '\n" + "text\n" * 2000 + "---\n")
+    assert (header[0], max(reaches)) == (2, commonmark.MAX_REFERENCE_LINES)
+
+
 def test_a_very_long_line_and_very_many_headers():
     line = "x" * 50_000_000 + "\n"
     assert [section.content for section in split_sections(f"# a\n{line}")] == [line]

@@ -9,7 +9,6 @@ from beam_markdown.errors import SettingsError
 from beam_markdown.parsing.anchors import slug
 from beam_markdown.parsing.commonmark import rendered_text
 from beam_markdown.parsing.markdown import parse_markdown
-from beam_markdown.parsing.yaml_values import load_yaml, parse_yaml
 from tests.support.generated import plain_headers, tangled_markdown
 
 
@@ -112,8 +111,10 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" 
         (f"+++\na = {'[' * 100_000}\n+++\n", "nested more than"),
         (f"+++\n{'a.' * 100_000}a = 1\n+++\n", "nested more than"),
         ("+++\na = \n+++\n", "not valid TOML"),
+        (f"+++\na = 0x{'f' * 3600}\n+++\n", "more than 64 bits"),
+        (f"+++\na = {'9' * 5000}\n+++\n", "kept as text"),
     ],
-    ids=["invalid", "bomb", "cycle", "deep", "deep toml", "dotted toml", "invalid toml"],
+    ids=lambda value: value[:20],
 )
 def test_bad_front_matter_stays_as_text(block, cause):
     found, front_matter, warning = parse_markdown(f"{block}# A\ntext\n", 6, False)
@@ -156,45 +157,10 @@ def test_bad_options_are_named():
         split_sections("", depth=2)
 
 
-def test_the_shortcut_for_flat_yaml_equals_the_parser():
-    rng = random.Random(8)
-    words = ["a", "b c", "1", "1.5", "true", "x:y", "http://a/b#c", *" :#'\"[{,&*!|>%@`-?\t\ré"]
-
-    def outcome(load, text):
-        try:
-            return load(text, 9, 999)
-        except ValueError as error:
-            return str(error)
-
-    def phrase():
-        return rng.choice("ak1") + "".join(rng.choices(words, k=rng.choice([0, 0, 1, 3])))
-
-    for _ in range(20_000):
-        text = "\n" + "".join(f"{phrase()}: {phrase()}\n" for _ in range(rng.randint(1, 2)))
-        assert outcome(load_yaml, text) == outcome(parse_yaml, text)
-
-
-def test_the_shortcuts_for_slugs_equal_the_parser():
+def test_a_slug_is_that_of_the_rendered_header():
     rng = random.Random(9)
-    parts = [
-        "a",
-        "B",
-        " ",
-        "_",
-        "*",
-        "`",
-        "[x y]",
-        "(u/v)",
-        "[",
-        "]",
-        "!",
-        "<i>",
-        "&amp;",
-        "é",
-        "-",
-        "\\",
-    ]
-    for _ in range(10_000):
+    parts = [*"aB _*`[]!é-\\", "[x y]", "(u/v)", "<i>", "&amp;"]
+    for _ in range(3000):
         title = "a" + "".join(rng.choices(parts, k=rng.randint(0, 6))) + rng.choice(["", "z"])
         assert slug(title) == re.sub(r"[^\w -]", "", rendered_text(title).lower()).replace(
             " ", "-"

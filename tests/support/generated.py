@@ -5,8 +5,18 @@ import re
 from markdown_it import MarkdownIt
 
 from beam_markdown import split_sections
+from beam_markdown.parsing.commonmark import add_dialects
 
-PLAIN_PARSER = MarkdownIt("commonmark", {"maxNesting": 500}).enable("table").disable("inline")
+
+def _parser():
+    return MarkdownIt("commonmark", {"maxNesting": 500}).enable("table").disable("inline")
+
+
+PARSERS = {
+    "commonmark": _parser(),
+    "markdown": add_dialects(_parser(), is_mdx=False),
+    "mdx": add_dialects(_parser(), is_mdx=True),
+}
 
 _PREFIXES = [""] * 24 + [
     *(" ", "  ", "   ", "    ", "     ", "\t", " \t", "  ", "   "),
@@ -24,21 +34,29 @@ _LINES = [""] * 22 + [
     *("<?php", "?>", "<!DOCTYPE", "<![CDATA[", "]]>", "<http://a.b>", "<", "<p", "<a b=\0>"),
     *("[r]: /u", "[r]:", "/u", '"title', 'end"', "[r]: /u 'open", "[link](x)", "[a", "b]: c"),
 ]
+_DIALECT_LINES = [
+    *("$$", "$$", "$$", "$$ x", "x $$", "$$x$$", "$$ {#e}", "$$a|b", "{/*", "*/}", "{/* x */}"),
+    *("{% highlight sh %}", "{% endhighlight %}", "{{< highlight go >}}", "{{< /highlight >}}"),
+    *("<Tab>", "</Tab>", "<Tab a={`", "`}>", "<Card", "/>", "<A/> <B>", "<!--", "-->", ""),
+    *("import a from 'b'", "export const a = {", "}", ":::tip", ":::", "!!! note", "{: #x}"),
+]
 
 
-def tangled_markdown(rng):
+def tangled_markdown(rng, dialect="commonmark"):
     # A small vocabulary per document makes openers meet their closers.
     vocabulary = rng.sample(_LINES, rng.choice([6, 12, 30, len(_LINES)]))
+    if dialect != "commonmark":
+        vocabulary += rng.sample(_DIALECT_LINES, rng.choice([3, 8, len(_DIALECT_LINES)]))
     prefixes = ["", *rng.sample(_PREFIXES, rng.choice([2, 5, len(_PREFIXES)]))]
     end = rng.choice(["\n", "\n", "\r\n"])
     lines = [rng.choice(prefixes) + rng.choice(vocabulary) for _ in range(rng.randint(1, 24))]
     return end.join(lines) + rng.choice([end, ""])
 
 
-def plain_headers(text):
-    """(level, text, start, end) of each top-level heading, by markdown-it-py alone."""
+def plain_headers(text, dialect="commonmark"):
+    """(level, text, start, end) of each top-level heading, by markdown-it-py with no scan."""
     starts = [0, *(m.end() for m in re.finditer(r"\r\n?|\n", text)), len(text)]
-    tokens = PLAIN_PARSER.parse(text)
+    tokens = PARSERS[dialect].parse(text, {"source": (text, starts, dialect == "mdx")})
     return [
         (int(token.tag[1]), tokens[i + 1].content, starts[token.map[0]], starts[token.map[1]])
         for i, token in enumerate(tokens)
@@ -46,7 +64,7 @@ def plain_headers(text):
     ]
 
 
-def headings(text):
+def headings(text, **options):
     """[level, text] of each header, as the product finds them."""
-    found = split_sections(text, keep_empty=True)
+    found = split_sections(text, keep_empty=True, **options)
     return [[len(section.headers), section.headers[-1]] for section in found if section.headers]
