@@ -93,7 +93,9 @@ def _on_the_hub(name: str) -> ModelFiles:
     PROGRESS.info(line := f"Downloading {name}", extra={"line": line})
     _download(name, _CONFIGURATION)  # first, so that having the weights means having it all
     everything = [*_CONFIGURATION, *_WEIGHTS, *(f"{each}_data" for each in _WEIGHTS)]
-    return _read(name, _download(name, everything))
+    files = _read(name, _download(name, everything))
+    PROGRESS.info("downloaded %s", name, extra={"line": "Working"})
+    return files
 
 
 def _download(name: str, patterns: list[str], cached_only: bool = False) -> Path:

@@ -25,6 +25,7 @@ _BATCH_BYTES = 100_000
 _BYTES_PER_TOKEN = 4
 _RETRIES = 3
 _TIMEOUT_SECONDS = 120
+_FIRST_PAUSE_SECONDS = 1.0
 _RATE_LIMIT_SECONDS = 900
 _PROBE = "a"
 _REFUSALS = (400, 413, 422)
@@ -97,7 +98,8 @@ class OpenAiModel(Model):
     def _request(self, texts: Sequence[str]) -> list[bytes]:
         import openai
 
-        pause, deadline = 1.0, time.monotonic() + _RATE_LIMIT_SECONDS
+        pause, deadline = _FIRST_PAUSE_SECONDS, time.monotonic() + _RATE_LIMIT_SECONDS
+        has_failed = False
         while True:
             try:
                 client = _client(*map(os.environ.get, (*_ENDPOINTS, *_KEYS)))
@@ -110,10 +112,14 @@ class OpenAiModel(Model):
                 if status in _REFUSALS:
                     raise RefusedTextError(cause) from None
                 is_limited = status == 429 and getattr(error, "code", "") != "insufficient_quota"
-                if not is_limited or time.monotonic() > deadline:
+                # A passing fault may have come when a rate limit had used up the client's retries.
+                may_pass = isinstance(error, openai.APIConnectionError) or (status or 0) >= 500
+                has_failed_before, has_failed = has_failed, may_pass
+                is_hopeless = not is_limited and (has_failed_before or not may_pass)
+                if is_hopeless or time.monotonic() > deadline:
                     raise ModelError(f"{self.name} failed: {cause}") from None
             # The client has already waited as long as the endpoint asked, a few times.
-            PROGRESS.info("waiting for the rate limit of %s", self.name)
+            PROGRESS.info(line := f"Waiting for {self.name}", extra={"line": line})
             time.sleep(pause)
             pause = min(2 * pause, 60)
 

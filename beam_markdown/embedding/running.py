@@ -63,7 +63,7 @@ def embed_texts(
 ) -> Outcome:
     """Embed and store the texts. `needed` counts those of the whole stage."""
     at_risk = texts_at_risk(plan, needed)
-    saver, outcome = Saver(plan, most_unsaved=at_risk // 50), Outcome()
+    saver, outcome = Saver(plan, most_unsaved=at_risk // 2), Outcome()
     lock, stopped = threading.Lock(), threading.Event()
 
     def embed(batch: list[str]) -> None:
@@ -72,7 +72,7 @@ def embed_texts(
         try:
             vectors = model.embed_documents(batch)
             sound = {t: v for t, v in zip(batch, vectors, strict=True) if is_finite(v)}
-            saver.add(list(sound), list(sound.values()))
+            saver.add(list(sound), list(sound.values()), len(batch) * model.concurrency)
             refused = {text_key(text): NOT_FINITE for text in batch if text not in sound}
         except RefusedTextError as error:
             if half := len(batch) // 2:

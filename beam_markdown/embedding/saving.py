@@ -25,7 +25,8 @@ def texts_at_risk(plan: Plan, needed: int) -> int:
 class Saver:
     """Small packs are written at once, and replaced by a full one when they add up to it.
 
-    It holds back fewer than `most_unsaved` vectors. Threads may share it.
+    It holds vectors back only while they and the texts that are with the model number fewer than
+    `most_unsaved`. Threads may share it.
     """
 
     def __init__(self, plan: Plan, most_unsaved: int) -> None:
@@ -38,7 +39,7 @@ class Saver:
         self._saved_at = time.monotonic()
         self._lock = threading.Lock()
 
-    def add(self, texts: Sequence[str], vectors: Sequence[bytes]) -> None:
+    def add(self, texts: Sequence[str], vectors: Sequence[bytes], in_flight: int = 0) -> None:
         with self._lock:
             for vector in vectors:
                 self._check(vector)
@@ -47,7 +48,7 @@ class Saver:
                 self._merge(len(self._records) // PACK_VECTORS * PACK_VECTORS)
             unsaved = self._records[self._saved :]
             is_due = time.monotonic() - self._saved_at > _UNSAVED_SECONDS
-            if unsaved and (is_due or len(unsaved) >= self._most_unsaved):
+            if unsaved and (is_due or len(unsaved) + in_flight >= self._most_unsaved):
                 self._small_packs.append(self._packs.write(unsaved))
                 self._saved, self._saved_at = len(self._records), time.monotonic()
 

@@ -48,6 +48,8 @@ class PostgresTable(Table):
     def by_keyword(self, terms: list[str], limit: int) -> list[str]:
         if not self._text:
             raise TargetError("it has no column with the sections' text")
+        # A database in the C locale folds the case of ASCII letters only.
+        terms = [form for t in terms for form in (t, t.lower(), t.capitalize(), t.upper())]
         with self._target.connection.transaction() as connection:
             is_indexed = connection.execute(_HAS_KEYWORD_INDEX, [self._name]).rowcount
             # The planner takes the expression for cheap, and would compute it again for each term.

@@ -13,7 +13,9 @@ from zlib import crc32
 import numpy as np
 
 from beam_markdown.embedding.model import Model, ModelError, RefusedTextError
+from tests.support.runs import sections
 
+EXPORT = "Xenova/all-MiniLM-L6-v2"
 KEY = "sk-stand-in-0123456789"
 
 
@@ -24,6 +26,21 @@ def vector_of(text, dimensions=16):
         vector[crc32(word.encode()) % dimensions] += 1
     vector[-1] += crc32(text.encode()) / 2**36
     return (vector / np.linalg.norm(vector)).tobytes()
+
+
+def search_texts(output):
+    return {document["search_text"] for document in sections(output).values()} - {""}
+
+
+def vector_in(document):
+    """PostgreSQL gives it as text."""
+    values = document["embedding"]
+    return np.array(json.loads(values) if isinstance(values, str) else values, "<f4")
+
+
+def assert_index_has_vectors(target, output):
+    found = {key: vector_in(document).tobytes() for key, document in target.documents().items()}
+    assert found == {key: vector_of(d["search_text"]) for key, d in sections(output).items()}
 
 
 class CountingModel(Model):
@@ -92,6 +109,11 @@ class Endpoint(ThreadingHTTPServer):
         self.on_request(texts)
         rows = [{"index": at, "embedding": self._encoded(text)} for at, text in enumerate(texts)]
         return 200, {"data": rows[::-1], "model": request["model"]}
+
+    def take(self):
+        """The texts since the last call, less the one letter that asks for the dimensions."""
+        texts, self.texts = self.texts, []
+        return [text for text in texts if text != "a"]
 
     def _encoded(self, text):
         vector = vector_of(text, self.dimensions)
