@@ -69,8 +69,7 @@ def _with_config(
     own.set_defaults(**{name: value for name, value in values.items() if name not in replaced})
     arguments = parser.parse_known_args(argv)[0]
     arguments.beam_flags = flags if given.command == "run" else []
-    if given.command in ("run", "watch") and not replaced:
-        arguments.new_settings = True  # the file is the whole truth
+    arguments.new_settings = True  # the file is the whole truth
     if given.command == "split" and not arguments.paths and "source" in values:
         arguments.paths = [values["source"]]
     for name, shown in _NEEDED.items():

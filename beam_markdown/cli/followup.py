@@ -66,7 +66,7 @@ class Followup:
         self.options = settings_options(arguments)
         self._model = load_model(arguments.embed, output) if arguments.embed else None
         if self._model:
-            self.options |= _implied_by(self._model, self.options)
+            self.options |= implied_by(self._model, self.options)
         self._destination = destination_of(arguments, output)
         if self._destination and self._model:
             vector = Vector(VECTOR_FIELD, self._model.dimensions)
@@ -126,7 +126,7 @@ def destination_of(arguments: Namespace, output: Location) -> Destination | None
     return destination
 
 
-def _implied_by(model: Model, options: dict[str, Any]) -> dict[str, Any]:
+def implied_by(model: Model, options: dict[str, Any]) -> dict[str, Any]:
     """A model reads the search text, and no more of it than fits, unless the user sets a cap."""
     if options.get("submode") == "oneToOne" or options.get("parsing_mode") not in (
         None,

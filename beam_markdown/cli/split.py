@@ -28,7 +28,13 @@ _File = tuple[Splitter, str, Content | FileError]
 
 
 def main(arguments: Namespace) -> int:
-    settings = load_settings(**settings_options(arguments))
+    options = settings_options(arguments)
+    if model := getattr(arguments, "embed", None):  # from --config: show what its runs would embed
+        from beam_markdown.cli.followup import implied_by
+        from beam_markdown.embedding.models import load_model
+
+        options |= implied_by(load_model(model), options)
+    settings = load_settings(**options)
     splitter = Splitter(settings)
     key = splitter.schema.key
     for path in arguments.paths:

@@ -53,7 +53,7 @@ def main(arguments: Namespace) -> int:
 def _stopping_on_sigterm(stop: threading.Event) -> Iterator[None]:
     def give_up() -> None:
         print_message("Stopped in the middle of a run. The next one will make up for it.")
-        os._exit(128 + signal.SIGTERM)
+        os._exit(0)  # a run is safe to kill, and the stop was asked for
 
     def stop_soon() -> None:
         stop.set()

@@ -77,7 +77,7 @@ class FileEvents:
             if more := self._batch():
                 last, count = time.monotonic(), count + len(more)
                 names |= more
-        if count > _TRUSTED_BURST or "" in names:
+        if count > _TRUSTED_BURST or self._source.top.rstrip("/") in names:
             self.close()  # a folder that was made meanwhile may not be watched
             raise MissedEventsError
         return names

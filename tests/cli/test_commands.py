@@ -177,3 +177,10 @@ def test_files_that_give_no_documents_are_counted(source, output):
     result = command("run", source.fill({"a.md": "text", "b.md": "\n"}).url, output.url)
     assert "0 failed; 1 gave no documents" in result.out
     assert "gave no" not in command("run", source.url, output.url).out
+
+
+def test_a_page_that_is_only_front_matter_is_counted_or_found(source, output):
+    source.fill({"a.md": "text", "b.md": "---\ntitle: Oolong\n---\n"})
+    assert run(source, output).summary["files"]["empty"] == 1
+    assert run(source, output, "--search-text").summary["files"]["empty"] == 0
+    assert any("Oolong" in document["search_text"] for document in sections(output).values())

@@ -5,7 +5,8 @@ import random
 
 import pytest
 
-from beam_markdown.indexing import plan
+from beam_markdown.indexing import chunks, plan
+from beam_markdown.output.parts import PartReader
 from tests.support.definitions import as_flag, index, indexer
 from tests.support.edits import edit_at_random
 from tests.support.folders import DiskFolder
@@ -96,3 +97,23 @@ def test_another_depth_embeds_only_the_text_that_changed(source, output):
     run(source.fill({"a.md": "# A\none\n# B\ntwo\n### C\nthree\n"}), output)
     result = run(source, output, "--header-depth=h2")
     assert result.counts("documents") == {"move": 1, "update": 1, "delete": 1}
+
+
+@pytest.mark.parametrize("format", ["jsonl", "avro"])
+def test_chunks_that_are_skipped_hide_no_change(format, source, output, monkeypatch):
+    monkeypatch.setattr(chunks, "DOCUMENTS_PER_CHUNK", 2)
+    rng, rows = random.Random(0), [f"# {n}\ntext\n" for n in range(12)]
+    for number in range(12):
+        at = rng.randrange(len(rows) + 1)
+        rows[at : at + rng.randrange(3)] = [f"# new {number}\ntext\n"] * rng.randrange(3)
+        run(source.fill({"a.md": "".join(rows)}), output, f"--format={format}")
+        assert sections(output) == replayed(output)
+
+
+def test_an_added_row_decodes_only_the_last_chunk(source, output, monkeypatch):
+    rows = "".join(f'{{"n": {n}}}\n' for n in range(3500))
+    run(source.fill({"a.jsonl": rows}), output, "--parsing-mode=jsonLines")
+    decoded, real = [], PartReader.decode
+    monkeypatch.setattr(PartReader, "decode", lambda r, c: decoded.append(c[2]) or real(r, c))
+    result = run(source.fill({"a.jsonl": rows + "{}"}), output, "--parsing-mode=jsonLines")
+    assert (result.counts("documents"), decoded) == ({"add": 1}, [500])

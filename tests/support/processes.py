@@ -24,7 +24,7 @@ def started(*command):
             process.kill()
 
 
-def eventually(find, process=None):
+def eventually(find, process=None, pause=0.002):
     """What `find` returns once that is true. Fails with the process's last words if it ends."""
     deadline = time.monotonic() + 60
     while True:
@@ -33,4 +33,4 @@ def eventually(find, process=None):
             return found
         assert status is None, f"it ended with status {status}: {process.stderr.read()}"
         assert time.monotonic() < deadline, "it did not happen within a minute"
-        time.sleep(0.002)
+        time.sleep(pause)
