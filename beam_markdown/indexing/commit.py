@@ -43,7 +43,7 @@ def ready_to_commit(result: ShardResult, plan: Plan) -> ShardResult:
                 if not plan.own_commit():
                     raise
     failures = sorted(result.failures)[: plan.problems_per_shard]
-    return replace(result, before=[], failures=failures, looked_at=None)
+    return replace(result, before=[], failures=failures, looked_at=None, added_keys=None)
 
 
 def commit_run(plan: Plan, shard_results: Iterable[ShardResult]) -> Commit:

@@ -63,8 +63,8 @@ def _route(
 
 
 def _settle_keys(results: list[ShardResult], plan: Plan) -> list[ShardResult]:
-    changed = [bool(result.changes) for result in results]
-    claims = _grouped(c for result in results for c in settle.make_claims(result, plan, changed))
+    added = [result.added_keys for result in results]
+    claims = _grouped(c for result in results for c in settle.make_claims(result, plan, added))
     verdicts = dict(settle.route_verdicts(plan, map(settle.contests_in, claims.values())))
     return [
         settle.settle_shard(result, verdicts[result.shard], plan)

@@ -26,6 +26,7 @@ BYTES_PER_SHARD = 16 * 2**20
 # Past this many, shards grow instead, so that a commit stays within a few MB.
 MAX_SHARDS = 4096
 LISTED_PROBLEMS = 100
+_LISTED_KEYS = 50_000
 _MAX_FAILED_FOLDERS = 10_000
 
 _SELECTING = ("include", "exclude", "hidden", "max_failed_items", "base_url")
@@ -116,6 +117,11 @@ class Plan(Struct, kw_only=True):
     def problems_per_shard(self) -> int:
         """The commit step takes every shard's list, so together they must stay small."""
         return min(LISTED_PROBLEMS, max(2 * MAX_SHARDS // self.shard_count, 1))
+
+    @property
+    def listed_keys_per_shard(self) -> int:
+        """Every shard is told of all the added keys that were listed."""
+        return _LISTED_KEYS // self.shard_count if self.keys_come_from_data else 0
 
     def own_commit(self) -> Commit | None:
         """Set only for a step that a runner computes again after the run has committed."""

@@ -33,6 +33,7 @@ class ShardResult(Struct):
     failures: list[Failure]
     warnings: list[Failure]
     looked_at: set[str] | None = None  # in a partial run, the paths that it did not just carry over
+    added_keys: list[str] | None = None  # if they come from the data, and are few enough to list
 
 
 def result_after_commit(shard: int, plan: Plan) -> ShardResult | None:
@@ -74,6 +75,7 @@ class ShardRewrite:
         )
         self._records, self._change_records = Scratch(), Scratch()
         self._changes: list[Chunk] = []
+        self._added_keys: list[str] = []
         self._is_dirty = plan.is_resharding
         self.counts: dict[str, int] = defaultdict(int)
         self._failures = list(plan.tally.failed_folders if shard == 0 else ())
@@ -157,6 +159,8 @@ class ShardRewrite:
             if found:
                 changes.append(self._log(path, found))
                 actions += [change[0] for change in found]
+                if len(self._added_keys) < self._plan.listed_keys_per_shard:
+                    self._added_keys += [change[1] for change in found if change[0] == "add"]
         self._changes += changes
         counts = self.counts
         for name in actions:
@@ -210,6 +214,7 @@ class ShardRewrite:
             chunks: list[tuple[Holder, Chunk]] = [(self._change_records, c) for c in self._changes]
             changes = stager.write_records(self._shard, plan.layout, chunks, are_changes=True)
         layouts = {layout.id: layout for layout in self._files_of_old_layouts}
+        lists_all_keys = len(self._added_keys) < plan.listed_keys_per_shard
         warnings = self.warnings[: plan.problems_per_shard]
         return ShardResult(
             plan.run,
@@ -221,4 +226,5 @@ class ShardRewrite:
             dict(self.counts),
             self._failures,
             warnings,
+            added_keys=self._added_keys if lists_all_keys else None,
         )

@@ -17,6 +17,7 @@ from beam_markdown.output.parts import PartReader
 from beam_markdown.output.state import FileRecord, Part, shard_of
 
 _KEYS_PER_BATCH = 100_000
+_FEW_KEYS = 8
 _decode_claims = msgspec.msgpack.Decoder(list[Claim]).decode
 
 
@@ -32,16 +33,21 @@ def _files(
 
 
 def make_claims(
-    result: ShardResult, plan: Plan, changed: Iterable[bool]
+    result: ShardResult, plan: Plan, added: Iterable[list[str] | None]
 ) -> Iterator[tuple[int, bytes]]:
-    """The shard's claims, packed by the hash of their keys. None, if no shard `changed`."""
-    if not any(changed):
+    """The shard's claims, packed by the hash of their keys. `added` has every shard's added keys.
+
+    Keys were unique before the run, so only one that a file has added can be contested.
+    """
+    lists = list(added)
+    suspects = None if None in lists else {key for keys in lists for key in keys or ()}
+    if suspects == set():
         return
     with storage_faults(plan.job.output):
         if plan.own_commit():
             return
         failed = {file.path for file, _ in _files(result.parts, result, plan) if file.error}
-        keys = _claimed_keys(result, plan)
+        keys = _claimed_keys(result, plan, suspects)
         while True:
             claims: dict[int, dict[str, Claim]] = defaultdict(dict)
             for path, key, fingerprint in islice(keys, _KEYS_PER_BATCH):
@@ -57,14 +63,32 @@ def make_claims(
                 yield number, msgspec.msgpack.encode(list(bucket.values()))
 
 
-def _claimed_keys(result: ShardResult, plan: Plan) -> Iterator[tuple[str, str, bytes]]:
+def _claimed_keys(
+    result: ShardResult, plan: Plan, suspects: set[str] | None
+) -> Iterator[tuple[str, str, bytes]]:
     fingerprints = Fingerprints(plan.layout.schema)
     for file, reader in _files(result.before, result, plan):
-        for document in reader.documents(file):
-            yield file.path, document[reader.layout.schema.key], fingerprints.of(document)
+        for key, document in _keyed(reader, file, suspects):
+            yield file.path, key, fingerprints.of(document)
     for file, reader in _files(result.parts, result, plan):
-        for document in reader.documents(file):
-            yield file.path, document[reader.layout.schema.key], b""
+        for key, _ in _keyed(reader, file, suspects):
+            yield file.path, key, b""
+
+
+def _keyed(
+    reader: PartReader, file: FileRecord, suspects: set[str] | None
+) -> Iterator[tuple[str, Document]]:
+    """The file's documents that have one of those keys, or all of them."""
+    key = reader.layout.schema.key
+    for chunk in file.chunks:
+        # Both formats store a key as it is, and searching bytes is far faster than decoding them.
+        if suspects and len(suspects) <= _FEW_KEYS:
+            data = reader.read(*chunk[:2])
+            if not any(suspect.encode() in data for suspect in suspects):
+                continue
+        for document in reader.decode(chunk):
+            if suspects is None or document[key] in suspects:
+                yield document[key], document
 
 
 def contests_in(packed_claims: Iterable[bytes]) -> list[Contest]:

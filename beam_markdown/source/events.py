@@ -74,9 +74,10 @@ class FileEvents:
             now = time.monotonic()
             if now > min(last + _QUIET_SECONDS, began + _LONGEST_BURST_SECONDS):
                 break
-            if more := self._batch():
-                last, count = time.monotonic(), count + len(more)
-                names |= more
+            more = self._batch()
+            names, count = names | more, count + len(more)
+            if len(more) > _NAMES_OF_A_SAVE:  # a trickle of saves does not prolong it
+                last = time.monotonic()
         if count > _TRUSTED_BURST or self._source.top.rstrip("/") in names:
             self.close()  # a folder that was made meanwhile may not be watched
             raise MissedEventsError

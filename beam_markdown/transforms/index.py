@@ -68,7 +68,7 @@ class RunJob(beam.PTransform):
         job = _configured_job(self._job, pipeline)
         options = pipeline.options.get_all_options()
         opener = _Open(job, wording, is_stored=any(map(options.get, _STORES_GRAPH)))
-        start = pipeline | "Start" >> beam.Impulse() | "Open" >> beam.ParDo(opener)
+        start = pipeline | "Start" >> beam.Impulse() | "Open" >> opener
         if job.only:
             listings = (start, begin) | "List" >> ListPaths(job, wording)
         else:
@@ -158,7 +158,7 @@ def _configured_job(job: Job, pipeline: beam.Pipeline) -> Job:
     )
 
 
-class _Open(beam.DoFn):
+class _Open(beam.ParDo):
     """Starts the run, under the same attempt however often a runner computes this step.
 
     So the attempt is drawn when the graph is serialized, which happens anew for each `run()` of
@@ -166,18 +166,25 @@ class _Open(beam.DoFn):
     """
 
     def __init__(self, job: Job, wording: Wording, *, is_stored: bool) -> None:
-        self._job, self._wording, self._is_stored = job, wording, is_stored
-        self._drawn: str | None = None
+        super().__init__(_StartRun(job, wording))
+        self._is_stored = is_stored
 
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_drawn": None if self._is_stored else new_attempt()}
+    def to_runner_api_parameter(self, *arguments: Any, **keywords: Any) -> Any:
+        self.fn.attempt = None if self._is_stored else new_attempt()
+        return super().to_runner_api_parameter(*arguments, **keywords)
+
+
+class _StartRun(beam.DoFn):
+    def __init__(self, job: Job, wording: Wording) -> None:
+        self._job, self._wording = job, wording
+        self.attempt: str | None = None
 
     def process(self, _: Any) -> Iterable[Start]:
         job = self._job
         report_lineage(Lineage.sources(), job.source.top_url)
         report_lineage(Lineage.sinks(), (job.dry_run_in or job.output).url)
         with self._wording:
-            return [start_run(replace(job, attempt=job.attempt or self._drawn))]
+            return [start_run(replace(job, attempt=job.attempt or self.attempt))]
 
 
 class _Sync(beam.DoFn):

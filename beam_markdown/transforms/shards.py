@@ -112,10 +112,10 @@ class SettleKeys(beam.PTransform):
     def expand(self, inputs: Any) -> Any:
         plan, results = inputs
         shared = AsSingleton(plan)
-        changed = results | "Changed" >> beam.FlatMap(lambda result: [True] * bool(result.changes))
+        added = results | "Added keys" >> beam.Map(lambda result: result.added_keys)
         contests = (
             results
-            | "Claim" >> beam.FlatMap(settle.make_claims, shared, AsIter(changed))
+            | "Claim" >> beam.FlatMap(settle.make_claims, shared, AsIter(added))
             | "Group by key" >> beam.GroupByKey()
             | "Find contests" >> beam.MapTuple(lambda _, claims: settle.contests_in(claims))
         )

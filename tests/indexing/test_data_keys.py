@@ -68,3 +68,14 @@ def test_a_file_that_fails_halfway_leaves_no_trace(source, output):
     source.write("a.csv", f"recordid,t\n{rows.replace('old', 'new')}1,2,3\n")
     assert run(source, output, *KEYED, status=1).counts("documents") == {}
     assert sections(output) == before
+
+
+@pytest.mark.full
+def test_on_beam_a_key_moves_between_files(source, output):
+    flags = ["--parsing-mode=jsonLines", "--runner=FnApiRunner"]
+    run(source.fill({"a.jsonl": '{"id": "k"}', "b.jsonl": '{"id": "l"}'}), output, *flags)
+    result = run(source.fill({"b.jsonl": '{"id": "k"}'}), output, *flags, status=1)
+    assert "is also in" in result.err
+    source.delete("a.jsonl")
+    run(source, output, *flags, "--only=a.jsonl", "--only=b.jsonl")
+    assert_true_to(source, output, flags[0])

@@ -52,9 +52,11 @@ def held_by(paths, documents):
 
 @pytest.mark.parametrize("policy", ["fail", "last"])
 @pytest.mark.parametrize("seed", range(3))
-def test_keys_from_the_data_may_move_and_collide(policy, seed, source, output):
+def test_keys_from_the_data_may_move_and_collide(policy, seed, source, output, monkeypatch):
+    monkeypatch.setattr(plan, "_LISTED_KEYS", 1000 if seed else 8)
     rng = random.Random(seed)
     flags = ["--parsing-mode=jsonLines", f"--on-duplicate-key={policy}"]
+    sink = f"--format={'avro' if seed == 2 else 'jsonl'}"
 
     def write(number, keys):
         rows = ({"id": key, "text": rng.choice("ab")} for key in keys)
@@ -68,7 +70,8 @@ def test_keys_from_the_data_may_move_and_collide(policy, seed, source, output):
         if rng.random() < 0.3:
             source.delete(rng.choice(source.names()))
         before = sections(output)
-        result = run(source, output, *flags, "--max-failed-items=-1")
+        named = [f"--only={n}.jsonl" for n in rng.sample(range(8), rng.choice([0, 0, 4]))]
+        result = run(source, output, *flags, sink, *named, "--max-failed-items=-1")
         after = sections(output)
         assert after == replayed(output)
         failed = {failure["path"] for failure in result.summary["failures"]}
@@ -76,7 +79,7 @@ def test_keys_from_the_data_may_move_and_collide(policy, seed, source, output):
     keys = rng.sample(range(24), 24)
     for number in range(8):
         write(number, keys[3 * number : 3 * number + 3 + (policy == "last")])
-    run(source, output, *flags)
+    run(source, output, *flags, sink)
     assert_true_to(source, output, *flags)
 
 
@@ -116,4 +119,5 @@ def test_an_added_row_decodes_only_the_last_chunk(source, output, monkeypatch):
     decoded, real = [], PartReader.decode
     monkeypatch.setattr(PartReader, "decode", lambda r, c: decoded.append(c[2]) or real(r, c))
     result = run(source.fill({"a.jsonl": rows + "{}"}), output, "--parsing-mode=jsonLines")
-    assert (result.counts("documents"), decoded) == ({"add": 1}, [500])
+    # The old one is compared, and the new one is searched for a key that another file has.
+    assert (result.counts("documents"), decoded) == ({"add": 1}, [500, 501])

@@ -1,5 +1,7 @@
 """IndexMarkdown: its input, what it shows of itself, and steps that are computed again."""
 
+from unittest import mock
+
 import apache_beam as beam
 import pytest
 from apache_beam.metrics.metric import Lineage
@@ -99,18 +101,35 @@ def test_a_graph_that_is_computed_again_changes_nothing_but_a_new_run_does(sourc
     pipeline = beam.Pipeline("FnApiRunner")
     indexed = pipeline | IndexMarkdown(source.url, output.url)
     assert_that(indexed.failures | beam.Map(lambda f: f.path), equal_to([f"{source.url}/bad.md"]))
-    graph = pipeline.to_runner_api(
-        default_environment=FnApiRunner().default_environment(pipeline.options)
-    )
-    source.fill({"a.md": "one", "bad.md": b"\xff"})
-    snapshots = []
-    for _ in range(2):
-        copy = type(graph).FromString(graph.SerializeToString())
-        FnApiRunner().run_via_runner_api(copy, PipelineOptions([]))
-        snapshots.append(output.snapshot())
-        source.write("a.md", "two")
+    snapshots, real = [], FnApiRunner.run_via_runner_api
+
+    def twice(runner, graph, options):
+        for text in ("one", "two"):
+            source.fill({"a.md": text, "bad.md": b"\xff"})
+            result = real(runner, type(graph).FromString(graph.SerializeToString()), options)
+            snapshots.append(output.snapshot())
+        return result
+
+    with mock.patch.object(FnApiRunner, "run_via_runner_api", twice):
+        pipeline.run()
     assert snapshots[0] == snapshots[1]
     for text in ("three", "four"):
         source.write("a.md", text)
         pipeline.run()
         assert [document["content"] for document in sections(output).values()] == [text]
+
+
+@pytest.mark.full
+def test_each_launch_of_a_stored_graph_is_a_run(source, output, monkeypatch):
+    real = FnApiRunner.run_via_runner_api
+
+    def launch_twice(runner, graph, options):
+        for text in ("one", "two"):
+            source.write("a.md", text)
+            result = real(runner, type(graph).FromString(graph.SerializeToString()), options)
+        return result
+
+    monkeypatch.setattr(FnApiRunner, "run_via_runner_api", launch_twice)
+    with beam.Pipeline("FnApiRunner", PipelineOptions(["--template_location=unused"])) as pipeline:
+        pipeline | IndexMarkdown(source.url, output.url)
+    assert [document["content"] for document in sections(output).values()] == ["two"]
