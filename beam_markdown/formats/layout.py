@@ -16,7 +16,7 @@ class Layout(msgspec.Struct, frozen=True):
 
     @property
     def id(self) -> str:
-        return digest(msgspec.json.encode(self)).hex()[:8]
+        return digest(repr(self).encode()).hex()[:8]  # its JSON changes once it has been pickled
 
     @property
     def codec(self) -> Codec:

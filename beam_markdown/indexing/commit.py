@@ -86,11 +86,13 @@ def assemble_commit(plan: Plan, results: list[ShardResult], rest: Commit | None)
         visited = {result.shard for result in results}
         parts += [part for part in rest.parts if part.shard not in visited]
         parts.sort(key=lambda part: part.shard)
-        for part in parts:
-            if part.layout not in layouts:
-                layouts[part.layout] = rest.layouts[part.layout]
         by_path = {failure.path: failure for failure in rest.failed_folders + failed_folders}
         failed_folders = sorted(by_path.values())
+    # A part that was left alone may know its layout by an id that an earlier release gave it.
+    known = plan.layouts | (rest.layouts if rest else {}) | layouts
+    ids = {old: layout.id for old, layout in known.items()}
+    layouts |= {ids[part.layout]: known[part.layout] for part in parts}
+    parts = [replace(part, layout=ids[part.layout]) for part in parts]
     return Commit(
         run=plan.run,
         attempt=plan.attempt,

@@ -1,3 +1,4 @@
+import pickle
 import random
 import shutil
 
@@ -148,6 +149,13 @@ def test_prune_spares_the_vectors_of_a_newer_run(source, output):
     embed(output)
     assert prune_vectors(Output(location(output)), older) == 0
     assert_vectors_true(output)
+
+
+def test_pickling_does_not_rename_a_layout(source, output):
+    """Else `prune` would take the files that Beam's workers published for stale ones."""
+    run(source.fill(pages(1)), output)
+    ((name, layout),) = Output(location(output)).require_latest().layouts.items()
+    assert pickle.loads(pickle.dumps(layout)).id == layout.id == name
 
 
 def beam_embedder():
