@@ -96,7 +96,7 @@ class SyncTarget(beam.PTransform):
         destination = replace(self._destination, output=output)
         trigger = after | "Start" >> beam.Impulse() if isinstance(after, PBegin) else after
         delivery, tally, orders = trigger | "Compare" >> _Compare(destination)
-        shared = AsSingleton(delivery), AsSingleton(tally)
+        shared = _shared(delivery, "delivery"), _shared(tally, "tally")
         removed = orders | "Remove files" >> beam.Map(_run_lane, lanes.remove_files, *shared)
         embedded = None
         if self._embedder:
@@ -129,7 +129,7 @@ class _Compare(beam.PTransform):
             | "Unpack" >> beam.FlatMap(lambda group: group[1])
         )
         delivery = opened | "Delivery" >> beam.Filter(lambda item: isinstance(item, Delivery))
-        shared = AsSingleton(delivery)
+        shared = _shared(delivery, "delivery")
         given = (
             opened
             | "Survey" >> beam.FlatMap(_survey, shared).with_output_types(tuple[int, bytes])
@@ -146,6 +146,11 @@ class _Compare(beam.PTransform):
             | "Orders" >> beam.Map(lambda orders: orders[:2]).with_output_types(tuple[int, bytes])
             | "Group by lane" >> beam.GroupByKey(),
         )
+
+
+def _shared(single: Any, name: str) -> AsSingleton:
+    """A copy, since FnApiRunner may find a side input empty that is also a main input."""
+    return AsSingleton(single | f"Share {name}" >> beam.Map(lambda element: element))
 
 
 def _open(_: Any, destination: Destination) -> Iterator[tuple[int, Any]]:
