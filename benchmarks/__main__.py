@@ -9,6 +9,7 @@ from pathlib import Path
 from tests.support.services import OFFLINE
 
 SUITES = ["splitting", "commands", "transforms", "runs", "tenfold", "rows", "scale"]
+SUITES += ["embedding", "million_vectors"]
 NEED_SERVERS = ["stores", "targets", "reconciling"]
 
 parser = argparse.ArgumentParser(description=__doc__)
