@@ -8,7 +8,17 @@ from pathlib import Path
 
 from tests.support.services import OFFLINE
 
-SUITES = ["splitting", "commands", "transforms", "runs", "tenfold", "rows", "scale"]
+SUITES = [
+    "splitting",
+    "commands",
+    "transforms",
+    "runs",
+    "tenfold",
+    "rows",
+    "scale",
+    "watch",
+    "partial",
+]
 SUITES += ["embedding", "million_vectors"]
 NEED_SERVERS = ["stores", "targets", "reconciling"]
 
