@@ -9,7 +9,7 @@ from pathlib import Path
 
 from beam_markdown.errors import SettingsError, cause_of
 from beam_markdown.source.folder import Source
-from beam_markdown.source.names import name_below
+from beam_markdown.source.names import find_name, name_below
 
 # How git writes a name that holds a quote, a control character or any other script.
 _QUOTED = re.compile(rb'"((?:[^"\\]|\\[abtnvfr"\\]|\\[0-3][0-7]{2})+)"')
@@ -24,7 +24,16 @@ def named_paths(arguments: Namespace, source: Source) -> list[str] | None:
         raise SettingsError("--only is empty. For all of SOURCE, leave it out.")
     if arguments.only_from is not None:
         paths += read_paths(_read(arguments.only_from))
-    return sorted({name_below(source, path) for path in paths})
+    return sorted({name for path in paths for name in _readings(source, path)})
+
+
+def _readings(source: Source, path: str) -> list[str]:
+    """A shell or git gives `docs/a.md` for `a.md` in SOURCE `docs`. Looking at both is harmless."""
+    if source.location.is_local and "://" not in path:
+        from_here = find_name(source, os.path.join(os.getcwd(), path))
+        if from_here is not None:
+            return [name for name in (from_here, find_name(source, path)) if name is not None]
+    return [name_below(source, path)]
 
 
 def _read(file: str) -> bytes:

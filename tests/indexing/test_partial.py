@@ -58,6 +58,14 @@ def test_a_folder_stands_for_all_that_is_or_was_below_it(source, output):
     assert_true_to(source, output)
 
 
+def test_a_path_may_start_from_the_current_folder(source, output, monkeypatch):
+    run(source.fill({"a.md": "a", "b.md": "b", "c.md": "c", "source/a.md": "inner"}), output)
+    source.fill({"a.md": "A", "c.md": "C", "source/a.md": "INNER"}).delete("b.md")
+    monkeypatch.chdir(source.path.parent)
+    run(source, output, *only("source/a.md", "source/b.md"))
+    assert contents(output) == ["A", "INNER", "c"]
+
+
 def test_other_shards_are_neither_read_nor_written(source, output, monkeypatch):
     run(source.fill({f"{n}.md": "text" for n in range(60)}), output)
     before, opened, real = set(output.names("_state/data/")), [], LocalStore.open
