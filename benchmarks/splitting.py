@@ -5,10 +5,11 @@ from functools import partial
 from langchain_text_splitters import MarkdownHeaderTextSplitter, RecursiveCharacterTextSplitter
 from llama_index.core import Document
 from llama_index.core.node_parser import MarkdownNodeParser
+from tokenizers import Tokenizer
 
 from beam_markdown import split_sections
 from beam_markdown.parsing.anchors import slug
-from beam_markdown.parsing.tokens import token_counter
+from beam_markdown.parsing.tokens import plain_counter, token_counter
 from benchmarks import inputs
 from benchmarks.measure import against, call, header, row, seconds, take_turns
 
@@ -22,11 +23,20 @@ def over(split, items):
             split(item)
 
     def measure():
-        slug.cache_clear()  # no round profits from the one before
+        # No round profits from the one before.
+        slug.cache_clear()
+        token_counter(MODEL).clear()
         return call(work)
 
     split(items[0])
     return measure
+
+
+def langchain(size, measure):
+    cutter = RecursiveCharacterTextSplitter(
+        chunk_size=size, chunk_overlap=0, length_function=measure
+    )
+    return lambda text: cutter.split_documents(BY_HEADERS(text))
 
 
 def with_places(text):
@@ -43,7 +53,7 @@ def main(scratch):
     for name, texts in (kinds | inputs.unusual_texts(corpus)).items():
         documents = [Document(text=text) for text in texts]
         ours, *others = take_turns(
-            3 if name == inputs.TENFOLD else 7 if len(texts) > 100 else 25,
+            1 if name == inputs.TENFOLD else 5 if len(texts) > 100 else 25,
             {
                 "ours": over(split_sections, texts),
                 "LangChain": over(BY_HEADERS, texts),
@@ -54,20 +64,23 @@ def main(scratch):
         row(name, seconds(ours), *(against(other, ours) for other in others))
 
     header("Cap, on the corpus", "`split_sections`", "LangChain, by headers then recursively")
-    for name, size, measure, options in (
-        ("1,000 characters", 1000, len, {"max_chars": 1000}),
-        ("256 tokens", 256, token_counter(MODEL), {"max_tokens": 256, "tokenizer": MODEL}),
-    ):
-        cutter = RecursiveCharacterTextSplitter(
-            chunk_size=size, chunk_overlap=0, length_function=measure
+    by_tokens = {"max_tokens": 256, "tokenizer": MODEL}
+    costs = take_turns(
+        2,
+        {
+            "1,000 characters": over(partial(split_sections, max_chars=1000), corpus),
+            "256 tokens": over(partial(split_sections, **by_tokens), corpus),
+            "256 tokens, `--search-text`": over(
+                partial(split_sections, **by_tokens, search_text=True), corpus
+            ),
+            "characters": over(langchain(1000, len), corpus),
+            "tokens": over(langchain(256, plain_counter(Tokenizer.from_pretrained(MODEL))), corpus),
+        },
+    )
+    theirs = {unit: costs.pop(unit) for unit in ("characters", "tokens")}
+    for name, ours in costs.items():
+        row(
+            name,
+            seconds(ours),
+            against(theirs["tokens" if "tokens" in name else "characters"], ours),
         )
-        ours, theirs = take_turns(
-            3,
-            {
-                "ours": over(partial(split_sections, **options), corpus),
-                "LangChain": over(
-                    lambda text, cutter=cutter: cutter.split_documents(BY_HEADERS(text)), corpus
-                ),
-            },
-        ).values()
-        row(name, seconds(ours), against(theirs, ours))

@@ -2,13 +2,13 @@
 
 import re
 import unicodedata
-from bisect import bisect_left
-from collections.abc import Callable, Iterator, Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
-from itertools import chain, islice
+from itertools import chain
 
 from beam_markdown.parsing import syntax
-from beam_markdown.parsing.blocks import Block
+from beam_markdown.parsing.blocks import Block, Kind
 from beam_markdown.parsing.syntax import LINE_END
 
 Span = tuple[int, int]
@@ -27,7 +27,7 @@ _SMALLER_BOUNDARIES = [
         rf"(?P<cut>[ \t]++|(?={syntax.TAG}))",
     )
 ]
-_LEAST_SHARE = 0.5
+_LINES = 2  # the level of line ends, after those of blocks and of list items
 _ENDS_IN_A_LEAD_IN = re.compile(r"(?:[:：]\**|\n\*\*[^*\n]++\*\*)\s*+\Z").search
 _BLANK = re.compile(r"(?:[ \t\r]*+(?:\n|\Z))*+").match
 _SPACE = re.compile(r"[ \t\r\n]*+").match
@@ -104,27 +104,25 @@ class Cutter:
         reach = self._reach(start)
         if reach is None:
             return len(self._text)
-        low = self._first_word(fresh, reach)
-        for cut in chain(self._full_cuts(start, low, reach), self._cuts(start, low, reach)):
-            if self._is_good(cut) and self._fits(start, cut):
-                return cut
+        stub = None
+        for level, cuts in enumerate(
+            self._boundaries(start, self._first_word(fresh, reach), reach)
+        ):
+            for cut in self._ranked(start, cuts):
+                if self._is_good(cut) and self._fits(start, cut):
+                    # To avoid a stub we cut a list, a table or code, but no paragraph.
+                    is_in_prose = level == _LINES and not self._is_in(cut, "code", "table")
+                    if level > _LINES or not (is_in_prose or self._is_stub(start, cut, reach)):
+                        return cut
+                    stub = stub or cut
+            if stub and level == _LINES:
+                return stub
         return None
 
-    def _full_cuts(self, start: int, low: int, high: int) -> Iterator[int]:
-        """Cuts between blocks, items, rows or lines of code that leave no stub behind.
-
-        A few words under a header, such as "The options are:", win searches and answer nothing.
-        """
-        blocks, items, lines = islice(self._boundaries(start, low, high), 3)
-        lined = [block for block in self._near if block.kind in ("code", "table")]
-        rows = [cut for cut in lines if any(b.start < cut < b.end for b in lined)]
-        levels = [self._within_reach(start, cuts) for cuts in (blocks, items, rows)]
-        farthest = max((cuts[-1] for cuts in levels if cuts), default=start)
-        for cuts in levels:
-            for cut in self._shallowest_first(cuts):
-                is_full = cut - start >= (farthest - start) * _LEAST_SHARE
-                if is_full and not _ENDS_IN_A_LEAD_IN(self._text, max(cut - 40, start), cut):
-                    yield cut
+    def _is_stub(self, start: int, cut: int, reach: int) -> bool:
+        """A few words that lead in, such as "The options are:", win searches and answer nothing."""
+        is_half_empty = 2 * cut - start < reach and self._fits(start, 2 * cut - start)
+        return is_half_empty or bool(_ENDS_IN_A_LEAD_IN(self._text, max(cut - 40, start), cut))
 
     def _any_end(self, start: int) -> int:
         reach = self._reach(start) or len(self._text)
@@ -153,36 +151,37 @@ class Cutter:
     def _cuts(self, start: int, low: int, high: int) -> Iterator[int]:
         """The cuts between `low` and `high` that a piece from `start` reaches, best first."""
         for cuts in self._boundaries(start, low, high):
-            near = self._within_reach(start, cuts)
-            if isinstance(near, range):
-                yield from filter(self._parts_characters, reversed(near))
-                yield from reversed(near)
-            else:
-                yield from self._shallowest_first(near)
+            yield from self._ranked(start, cuts)
 
-    def _within_reach(self, start: int, cuts: Sequence[int]) -> Sequence[int]:
-        return cuts[: bisect_left(cuts, True, key=lambda cut: not self._fits(start, cut))]
-
-    def _shallowest_first(self, cuts: Sequence[int]) -> list[int]:
+    def _ranked(self, start: int, cuts: Sequence[int]) -> Iterable[int]:
+        if cuts and not self._fits(start, cuts[-1]):
+            last = len(cuts) - 1
+            cuts = cuts[: bisect_left(cuts, True, hi=last, key=lambda c: not self._fits(start, c))]
+        if isinstance(cuts, range):
+            return chain(filter(self._parts_characters, reversed(cuts)), reversed(cuts))
         return sorted(cuts, key=lambda cut: (self._depth(cut), -cut))
 
     def _boundaries(self, start: int, low: int, high: int) -> Iterator[Sequence[int]]:
-        text, beyond = self._text, high + self._stride
+        """The offsets between `low` and `high`, for each kind of boundary."""
         edges = {edge for block in self._near for edge in (block.start, block.end)}
-        for blank in _BLANK_LINES(text, low, high):
+        for blank in _BLANK_LINES(self._text, low, high):
             edges.update(blank.span("cut"))
-        code = [block for block in self._near if block.kind == "code"]
-        yield sorted(
-            cut
-            for cut in edges
-            if low < cut < high and not (code and any(b.start < cut < b.end for b in code))
-        )
-        for level, find in enumerate(_SMALLER_BOUNDARIES):
-            cuts = (found.end("cut") for found in find(text, start, beyond))
-            if level == 0 and code:
-                cuts = (cut for cut in cuts if not any(b.start < cut < b.end for b in code))
-            yield [cut for cut in cuts if low < cut < high]
+        yield self._outside_code(sorted([cut for cut in edges if low < cut < high]))
+        for level, find in enumerate(_SMALLER_BOUNDARIES, 1):
+            # Within a line, look on to where a tag or a link that starts in reach may close.
+            found = find(self._text, start, high + (self._stride if level > _LINES else 20))
+            cuts = [cut for place in found if low < (cut := place.end("cut")) < high]
+            yield self._outside_code(cuts) if level < _LINES else cuts
         yield range(low + 1, high)
+
+    def _outside_code(self, cuts: list[int]) -> list[int]:
+        for block in self._near:
+            if block.kind == "code":
+                del cuts[bisect_right(cuts, block.start) : bisect_left(cuts, block.end)]
+        return cuts
+
+    def _is_in(self, cut: int, *kinds: Kind) -> bool:
+        return any(block.start < cut < block.end and block.kind in kinds for block in self._near)
 
     def _depth(self, cut: int) -> int:
         return sum([block.start < cut < block.end for block in self._near])

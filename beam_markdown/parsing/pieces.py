@@ -1,7 +1,7 @@
 """Sections to pieces: within a size cap, and with their search text."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from beam_markdown.errors import FileError
@@ -9,9 +9,10 @@ from beam_markdown.parsing.blocks import find_blocks
 from beam_markdown.parsing.cutting import Cutter, Fits, Span, TooSmall
 from beam_markdown.parsing.dialects import is_mdx_file
 from beam_markdown.parsing.markdown import empty_section, with_line_feeds
+from beam_markdown.parsing.readable import unmasked
 from beam_markdown.parsing.search_text import PageContext, SearchText
 from beam_markdown.parsing.section import Section, embedding_text, header_path
-from beam_markdown.parsing.tokens import token_counter
+from beam_markdown.parsing.tokens import SpanCounts, WordCounts, token_counter
 
 _CHARACTERS_PER_TOKEN = 5
 
@@ -23,11 +24,29 @@ class SizeCap:
         self.size = size
         self.overlap = overlap
         self.measure: Callable[[str], int] = token_counter(tokenizer) if tokenizer else len
+        self._measure_lead = lru_cache(maxsize=64)(self.measure)
         self.stride = size * _CHARACTERS_PER_TOKEN if tokenizer else size
 
     def holds(self, text: str) -> bool:
         """A text of many times the usual length is not worth counting: it is cut."""
         return len(text) <= 64 * self.stride and self.measure(text) <= self.size
+
+    def limits(
+        self, text: str, shown: Callable[[str], str], lead_at: Callable[[int], str]
+    ) -> tuple[Fits, Fits | None, int]:
+        """For the cutter, where a span of `text` is embedded as `shown`, after its lead."""
+        measure, around = self.measure, self.measure("")
+        counts = SpanCounts(text, lambda part: measure(shown(part)) - around)
+
+        def fits(start: int, end: int) -> bool:
+            if isinstance(measure, WordCounts):
+                return counts.of(start, end) <= self.size - self._measure_lead(lead_at(start))
+            return self.holds(lead_at(start) + shown(text[start:end]))
+
+        def shares(start: int, end: int) -> bool:
+            return measure(shown(text[start:end])) - around <= self.overlap
+
+        return fits, shares if self.overlap else None, self.stride
 
 
 class Pieces:
@@ -59,7 +78,7 @@ class Pieces:
                 yield section
                 continue
             lines = with_line_feeds(section.content)
-            limits = _limits(cap, partial(_led_slice, path, section.content), lines)
+            limits = cap.limits(section.content, str, partial(_lead_anywhere, path))
             cutter = Cutter(lines, lines, find_blocks(lines, is_mdx), *limits)
             for number, span in enumerate(_spans(cutter, section)):
                 yield section.slice(*span, number)
@@ -74,7 +93,8 @@ class Pieces:
         if not cap or cap.holds(section.search_text):
             yield section
             return
-        cutter = Cutter(lines, search.masked, blocks, *_limits(cap, search.of, search.masked))
+        limits = cap.limits(search.masked, unmasked, search.lead_at)
+        cutter = Cutter(lines, search.masked, blocks, *limits)
         for number, span in enumerate(_spans(cutter, section)):
             piece = section.slice(*span, number)
             piece.search_text = search.of(*span)
@@ -98,20 +118,8 @@ class Pieces:
         return lead
 
 
-def _led_slice(path: str, content: str, start: int, end: int) -> str:
-    return embedding_text(path, content[start:end])
-
-
-def _limits(
-    cap: SizeCap, embedded: Callable[[int, int], str], seen: str
-) -> tuple[Fits, Fits | None, int]:
-    def fits(start: int, end: int) -> bool:
-        return cap.holds(embedded(start, end))
-
-    def shares(start: int, end: int) -> bool:
-        return cap.measure(seen[start:end].replace("\0", "")) - cap.measure("") <= cap.overlap
-
-    return fits, shares if cap.overlap else None, cap.stride
+def _lead_anywhere(path: str, _start: int) -> str:
+    return embedding_text(path, "")
 
 
 def _spans(cutter: Cutter, section: Section) -> list[Span]:

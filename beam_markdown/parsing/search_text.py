@@ -63,13 +63,16 @@ class SearchText:
 
     def of(self, start: int, end: int) -> str:
         body = unmasked(self.masked[start:end])
-        if not body.strip("| \n"):
-            return ""
+        return self.lead_at(start) + body if body.strip("| \n") else ""
+
+    def lead_at(self, start: int) -> str:
+        """What comes before the text from `start` on, with the line ends that part the two."""
         at = bisect_left(self._tables, start, key=lambda table: table.start) - 1
         if at < 0 or not self._tables[at].body_start <= start < self._tables[at].body_end:
-            return embedding_text(self._lead, body)
+            return embedding_text(self._lead, "")
         if at not in self._table_leads:
             table = self._tables[at]
             columns = unmasked(self.masked[table.start : table.body_start]).replace("\n", " ")
-            self._table_leads[at] = self._shorten(embedding_text(self._lead, columns))
-        return f"{self._table_leads[at]}\n{body}".lstrip("\n")
+            lead = self._shorten(embedding_text(self._lead, columns))
+            self._table_leads[at] = f"{lead}\n".lstrip("\n")
+        return self._table_leads[at]

@@ -2,15 +2,23 @@
 
 import json
 import os
+import re
+from bisect import bisect_right
 from collections.abc import Callable
 from functools import lru_cache
 from hashlib import sha256
+from string import punctuation
 from typing import Any
 
 from beam_markdown.errors import SettingsError, needs_extra
 
 _MOST_WORDS = 500_000
 _LONGEST_WORD = 100
+_STEPS = ("normalizer", "pre_tokenizer", "model")
+_IS_SPECIAL = re.compile(r"\[[A-Z]+\]").fullmatch
+_MARKS = punctuation.encode()
+_NOT_MARKS = bytes(code for code in range(256) if code not in _MARKS + b"\v\f")
+_MARKS_TO_SPACES = bytes.maketrans(_MARKS, b" " * len(_MARKS))
 
 
 def _load_tokenizer(name: str) -> Any:
@@ -42,9 +50,13 @@ def token_counter(name: str) -> Callable[[str], int]:
 @lru_cache(maxsize=4)
 def _token_counter(name: str, _version: int) -> Callable[[str], int]:
     tokenizer = _load_tokenizer(name)
-    reads_words_alone = _reads_words_alone(json.loads(tokenizer.to_str()))
+    definition = json.loads(tokenizer.to_str())
     count = plain_counter(tokenizer)
-    return WordCounts(count).total if reads_words_alone else count
+    added = [token["content"] for token in definition.get("added_tokens") or ()]
+    kinds = [(definition.get(step) or {}).get("type") for step in _STEPS]
+    is_bert = kinds == ["BertNormalizer", "BertPreTokenizer", "WordPiece"]
+    # Only the usual special tokens, such as [SEP], are known to leave their neighbours alone.
+    return WordCounts(count, added) if is_bert and all(map(_IS_SPECIAL, added)) else count
 
 
 def plain_counter(tokenizer: Any) -> Callable[[str], int]:
@@ -57,27 +69,68 @@ def plain_counter(tokenizer: Any) -> Callable[[str], int]:
     return lambda text: len(tokenizer.encode(text))
 
 
-def _reads_words_alone(definition: dict[str, Any]) -> bool:
-    """Whether no token depends on anything beyond a space or a line end, as in BERT's family."""
-    steps = [(definition.get(step) or {}).get("type") for step in ("normalizer", "pre_tokenizer")]
-    added = "".join(token["content"] for token in definition.get("added_tokens") or ())
-    return steps == ["BertNormalizer", "BertPreTokenizer"] and not any(map(str.isspace, added))
+class WordCounts(dict[bytes, int]):
+    """Counts for BERT's family, where no token spans a space and each punctuation mark is one.
 
+    Each distinct word is tokenized once. Adding up their counts is exact, and far quicker.
+    """
 
-class WordCounts(dict[str, int]):
-    """Tokenizes each distinct word once. Adding up their counts is exact, and far quicker."""
-
-    def __init__(self, count: Callable[[str], int]) -> None:
+    def __init__(self, count: Callable[[str], int], special_tokens: list[str]) -> None:
         self._count = count
-        self._special = count("")
+        self._around = count("")
+        self._special_tokens = [token.encode() for token in special_tokens]
 
-    def __missing__(self, word: str) -> int:
-        count = self._count(word) - self._special
+    def __missing__(self, word: bytes) -> int:
+        count = self._count(word.decode()) - self._around
         if len(word) <= _LONGEST_WORD:
             if len(self) >= _MOST_WORDS:
                 self.clear()
             self[word] = count
         return count
 
-    def total(self, text: str) -> int:
-        return sum(map(self.__getitem__, text.replace("\n", " ").split(" ")), self._special)
+    def __call__(self, text: str) -> int:
+        data = text.encode()
+        marks = data.translate(None, _NOT_MARKS)
+        # `split` takes these two control characters for spaces, and the tokenizer does not.
+        if b"\v" in marks or b"\f" in marks or (b"[]" in marks and self._has_special(data)):
+            return self._count(text)
+        words = data.translate(_MARKS_TO_SPACES).split()
+        return sum(map(self.__getitem__, words), self._around + len(marks))
+
+    def _has_special(self, data: bytes) -> bool:
+        return any(token in data for token in self._special_tokens)
+
+
+class SpanCounts:
+    """The tokens of any span of one text, from running totals, so that little is counted twice.
+
+    `count` must add up over spaces and line ends, and give 0 for "".
+    """
+
+    def __init__(self, text: str, count: Callable[[str], int]) -> None:
+        self._text = text
+        self._count = count
+        self._offsets, self._totals = [0], [0]
+
+    def of(self, start: int, end: int) -> int:
+        text = self._text
+        whole = max(text.rfind(" ", start, end), text.rfind("\n", start, end)) + 1
+        if not whole or (start and text[start - 1] not in " \n"):
+            return self._count(text[start:end])
+        rest = self._count(text[whole:end]) if whole < end else 0
+        before = self._before(start)
+        return self._before(whole) - before + rest
+
+    def _before(self, offset: int) -> int:
+        offsets, totals = self._offsets, self._totals
+        at = bisect_right(offsets, offset)
+        known = offsets[at - 1]
+        if known == offset:
+            return totals[at - 1]
+        if at < len(offsets) and offsets[at] - offset < offset - known:
+            total = totals[at] - self._count(self._text[offset : offsets[at]])
+        else:
+            total = totals[at - 1] + self._count(self._text[known:offset])
+        offsets.insert(at, offset)
+        totals.insert(at, total)
+        return total

@@ -6,8 +6,11 @@ from typing import Any, Unpack
 import apache_beam as beam
 from apache_beam.transforms.trigger import AfterWatermark, DefaultTrigger
 from apache_beam.transforms.window import GlobalWindows
+from msgspec.structs import replace
 
 from beam_markdown.documents.diff import Fingerprints, find_changes
+from beam_markdown.documents.keys import storage_path
+from beam_markdown.documents.settings import Settings
 from beam_markdown.errors import Failure, SettingsError
 from beam_markdown.formats.avro_schema import make_restorer
 from beam_markdown.mapping.fields import Document, Schema
@@ -60,6 +63,8 @@ class FindChanges(beam.PTransform):
         }
         failed_folders: Any = ()
         if (failures := inputs.get("failures")) is not None:
+            if self._settings.keys == "position":
+                failures |= "Spell paths" >> beam.FlatMap(_spellings, self._settings)
             keyed["failures"] = failures | "Key failures" >> beam.Map(_failure_time)
             failed_folders = _failed_folders(failures)
         compare = beam.FlatMap(_compare, self._run, fingerprints, failed_folders)
@@ -105,6 +110,13 @@ def _by_path(schema: Schema, carry: Callable[[Document], Any]) -> Any:
         return document[path], (time.micros, document[key], ordinal, carry(document))
 
     return beam.Map(keyed)
+
+
+def _spellings(failure: Failure, settings: Settings) -> set[Failure]:
+    """With Azure's keys, documents may hold the path percent-encoded."""
+    scheme = "".join(failure.path.partition("//")[:2])
+    stored = storage_path(failure.path, replace(settings, base_url=settings.base_url or scheme))
+    return {failure, failure._replace(path=stored)}
 
 
 def _failure_time(failure: Failure, time: Any = beam.DoFn.TimestampParam) -> tuple[str, Any]:

@@ -57,6 +57,13 @@ def test_a_long_block_is_cut_between_lines_and_leaves_no_bare_markup(kind, place
             assert not any(piece.rstrip().endswith(opener) for piece in pieces), pieces
 
 
+def test_a_lead_in_stays_with_its_list():
+    items = "- Prime the pump.\n" * 8
+    for before in range(3):
+        pieces = contents(f"{PROSE * before}\nThe steps are:\n\n{items}", 150)
+        assert any("The steps are:\n\n- Prime" in piece for piece in pieces)
+
+
 def test_pages_of_random_blocks_have_hardly_a_bare_piece():
     rng, pieces = random.Random(5), []
     for _ in range(150):

@@ -5,7 +5,7 @@ import pytest
 
 from beam_markdown import split_sections
 from beam_markdown.errors import SettingsError
-from beam_markdown.parsing.tokens import token_counter
+from beam_markdown.parsing.tokens import SpanCounts, token_counter
 from tests.support.caps import assert_capped
 from tests.support.generated import tangled_markdown
 from tests.support.runs import split
@@ -85,10 +85,34 @@ def test_counting_word_by_word_equals_the_tokenizer():
     from tests.support.model import MODEL, count_tokens
 
     rng, count = random.Random(4), token_counter(MODEL)
-    parts = [*" \n\t\r\0\xa0\u0301\u200d茶é.#-", "tea", "ing", "[SEP]", "[", "x" * 60, "İ"]
+    parts = [
+        *" \n\t\r\0\xa0\u0301\u200d茶é.#-",
+        "tea",
+        "ing",
+        "[SEP]",
+        "[",
+        "]",
+        "\f",
+        "\v",
+        "\x1c",
+        "ß",
+        "한",
+        "_",
+        "x" * 60,
+        "İ",
+    ]
     for _ in range(3000):
         text = "".join(rng.choices(parts, k=rng.randint(0, 12)))
         assert count(text) == count_tokens(text), text
+
+
+def test_running_totals_equal_a_fresh_count():
+    rng = random.Random(5)
+    text = "".join(rng.choices(["tea", "x", " ", "\n"], k=300))
+    counts = SpanCounts(text, lambda part: len(part.split()))
+    for _ in range(2000):
+        start, end = sorted(rng.choices(range(len(text) + 1), k=2))
+        assert counts.of(start, end) == len(text[start:end].split())
 
 
 @pytest.mark.full

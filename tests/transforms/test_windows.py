@@ -119,3 +119,15 @@ def test_a_stream_adds_to_the_folder(output):
         documents = side(events | beam.WindowInto(FixedWindows(10)), "current").documents
         (documents | WriteSections(output.url)).pipeline.run().wait_until_finish()
     assert sorted(record["content"] for record in records(output, "")) == ["one"] * 2 + ["two"] * 2
+
+
+def test_a_failed_file_is_spared_when_its_documents_hold_an_encoded_path():
+    options = {"keys": "position", "base_url": "https://a.io/c/"}
+    with beam.Pipeline("FnApiRunner") as pipeline:
+        before = pipeline | "Before" >> beam.Create([("a b.md", ONE), ("c d.md", ONE)])
+        after = pipeline | "After" >> beam.Create([("a b.md", BAD)])
+        previous = before | "Split before" >> SplitSections(**options)
+        current, failures = after | "Split after" >> SplitSections(**options).with_failures()
+        changes = (current, previous, failures) | FindChanges(**options)
+        paths = changes | beam.Map(lambda change: change["metadata_storage_path"])
+        assert_that(paths, equal_to(["https://a.io/c/c%20d.md"]))
