@@ -114,10 +114,13 @@ def _cores() -> int:
 
 @lru_cache(maxsize=2)
 def _tokenizer(name: str) -> Any:
-    from tokenizers import Tokenizer
+    import tokenizers
 
     files = find_model(name)
-    tokenizer = Tokenizer.from_file(str(files.tokenizer))
+    tokenizer: Any = tokenizers.Tokenizer.from_file(str(files.tokenizer))
+    if truncation := getattr(tokenizers, "Truncation", None):  # tokenizers 1.x
+        tokenizer.padding, tokenizer.truncation = None, truncation(files.recipe.max_tokens)
+        return tokenizer.compile()
     tokenizer.no_padding()
     tokenizer.enable_truncation(files.recipe.max_tokens)
     return tokenizer
