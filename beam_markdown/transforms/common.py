@@ -56,6 +56,23 @@ def require_input(elements: Any, owner: str, wanted: str) -> None:
     check_runner(elements.pipeline)
 
 
+def start_signal(after: Any, owner: str) -> Any:
+    """For transforms that read OUTPUT, and use their input only to know when to start."""
+    check_runner(after.pipeline)
+    if not isinstance(after, beam.PCollection):
+        return after | "Start" >> beam.Impulse()
+
+    def refuse_documents(element: Any) -> Any:
+        if isinstance(element, Mapping | tuple | beam.Row):
+            raise SettingsError(
+                f"{owner} reads its documents from OUTPUT, and would ignore these. Apply it to the "
+                "summary of IndexMarkdown, or to the pipeline."
+            )
+        return element
+
+    return after | "Start" >> beam.Map(refuse_documents)
+
+
 def report_lineage(lineage: Any, url: str) -> None:
     """Names a folder as Beam's own file systems do. Call it on a worker."""
     scheme, is_url, rest = url.rstrip("/").partition("://")

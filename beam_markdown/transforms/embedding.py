@@ -5,7 +5,7 @@ from typing import Any
 
 import apache_beam as beam
 import numpy as np
-from apache_beam.pvalue import AsIter, AsSingleton, PBegin
+from apache_beam.pvalue import AsIter, AsSingleton
 from apache_beam.transforms.window import GlobalWindows
 
 from beam_markdown.embedding.missing import find_needs, first_places, read_windows, slices
@@ -16,7 +16,7 @@ from beam_markdown.embedding.running import Outcome, Progress, embed_texts
 from beam_markdown.embedding.saving import Saver, is_finite, texts_at_risk
 from beam_markdown.errors import RunError, SettingsError
 from beam_markdown.stores.location import Path, locate
-from beam_markdown.transforms.common import check_runner, configured, count
+from beam_markdown.transforms.common import configured, count, start_signal
 
 _TEXT = "beam_markdown_text"
 _BUCKETS = 64
@@ -49,8 +49,8 @@ class Embedder:
 class EmbedSections(beam.PTransform):
     """Make `output` hold a vector for each document of its latest run, and publish them.
 
-    `embedder` is an `Embedder`, or what `--embed` takes. In: the pipeline itself, or one element of
-    any kind, such as the summary of `IndexMarkdown`; with no element it does nothing. Out: one
+    `embedder` is an `Embedder`, or what `--embed` takes. In: the pipeline itself, or one element to
+    wait for, such as the summary of `IndexMarkdown`; with no element it does nothing. Out: one
     `EmbeddingReport`. Vectors are saved as they are made, so a retried bundle embeds only the rest.
     """
 
@@ -60,10 +60,9 @@ class EmbedSections(beam.PTransform):
         self._embedder = load_model(embedder) if isinstance(embedder, str) else embedder
 
     def expand(self, after: Any) -> Any:
-        check_runner(after.pipeline)
         output, embedder = configured(self._output, after.pipeline), self._embedder
         name = embedder.model if isinstance(embedder, Embedder) else embedder.name
-        trigger = after | "Start" >> beam.Impulse() if isinstance(after, PBegin) else after
+        trigger = start_signal(after, "EmbedSections")
         work = trigger | "Plan" >> beam.Map(lambda _: plan_embedding(output, name))
         plan = AsSingleton(work | "Share" >> beam.Map(lambda work: work.plan), None)
         missing = work | "Find missing" >> _FindMissing(plan)

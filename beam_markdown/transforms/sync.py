@@ -8,7 +8,7 @@ from typing import Any
 import apache_beam as beam
 import msgspec
 from apache_beam.metrics.metric import Lineage
-from apache_beam.pvalue import AsIter, AsSingleton, PBegin
+from apache_beam.pvalue import AsIter, AsSingleton
 from msgspec.structs import replace
 
 from beam_markdown.delivery import lanes
@@ -26,7 +26,7 @@ from beam_markdown.mapping.definitions import Definition, load_definition
 from beam_markdown.stores.location import Path, locate
 from beam_markdown.targets.address import DEFAULT_INDEX, Address
 from beam_markdown.targets.target import Target, Vector
-from beam_markdown.transforms.common import check_runner, configured, count
+from beam_markdown.transforms.common import configured, count, start_signal
 from beam_markdown.transforms.embedding import Embedder, EmbedSections
 from beam_markdown.transforms.keywords import Wording
 
@@ -91,13 +91,14 @@ class SyncTarget(beam.PTransform):
         return shown | ({"model": self._destination.model} if self._destination.model else {})
 
     def expand(self, after: Any) -> Any:
-        check_runner(after.pipeline)
         output = configured(self._destination.output, after.pipeline)
         destination = replace(self._destination, output=output)
-        trigger = after | "Start" >> beam.Impulse() if isinstance(after, PBegin) else after
+        trigger = start_signal(after, "SyncTarget")
         delivery, tally, orders = trigger | "Compare" >> _Compare(destination)
         shared = _shared(delivery, "delivery"), _shared(tally, "tally")
-        removed = orders | "Remove files" >> beam.Map(_run_lane, lanes.remove_files, *shared)
+        # A group with two readers would be stored as one element, so each step groups for itself.
+        to_remove, to_write = (orders | f"Lanes {n}" >> beam.GroupByKey() for n in (1, 2))
+        removed = to_remove | "Remove files" >> beam.Map(_run_lane, lanes.remove_files, *shared)
         embedded = None
         if self._embedder:
             embedded = (
@@ -106,14 +107,14 @@ class SyncTarget(beam.PTransform):
                 | "Embed" >> EmbedSections(output, self._embedder)
             )
         before = AsIter(removed), AsIter(embedded) if embedded else ()
-        written = orders | "Write" >> beam.Map(_run_lane, lanes.write_shards, *shared, *before)
+        written = to_write | "Write" >> beam.Map(_run_lane, lanes.write_shards, *shared, *before)
         return delivery | "Close" >> beam.Map(
             _close, self._wording, shared[1], AsIter(written), *before
         )
 
 
 class _Compare(beam.PTransform):
-    """Out: the delivery, the tally of its verdicts, and the orders of each lane."""
+    """Out: the delivery, the tally of its verdicts, and orders keyed by their lane."""
 
     def __init__(self, destination: Destination) -> None:
         super().__init__()
@@ -143,8 +144,7 @@ class _Compare(beam.PTransform):
             delivery,
             delivery | "Guard" >> beam.Map(sum_up, AsIter(tallies)),
             given
-            | "Orders" >> beam.Map(lambda orders: orders[:2]).with_output_types(tuple[int, bytes])
-            | "Group by lane" >> beam.GroupByKey(),
+            | "Orders" >> beam.Map(lambda orders: orders[:2]).with_output_types(tuple[int, bytes]),
         )
 
 
