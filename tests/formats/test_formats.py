@@ -34,3 +34,20 @@ def test_no_avro_type_is_recursive(source, output):
     data = output.read("changes/000001/shard-000000.avro")
     visit(json.loads(fastavro.reader(io.BytesIO(data)).metadata["avro.schema"]))
     assert len(set(names)) == 8
+
+
+@pytest.mark.full
+def test_one_file_of_large_rows_gives_small_avro_blocks(source, output):
+    """BigQuery refuses a block of more than 16 MB."""
+    rows = (json.dumps({"text": f"{n:05}" * 4000}) for n in range(1200))
+    run(
+        source.fill({"a.jsonl": "\n".join(rows)}),
+        output,
+        "--format=avro",
+        "--parsing-mode=jsonLines",
+    )
+    for folder in ("sections/", "changes/"):
+        (name,) = output.names(folder)
+        blocks = list(fastavro.block_reader(io.BytesIO(output.read(name))))
+        assert sum(block.num_records for block in blocks) == 1200
+        assert max(block.size for block in blocks) < 4 * 2**20
