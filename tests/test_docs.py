@@ -19,8 +19,8 @@ FULL_PAGES = ("rag.md", "targets.md", "recipes.md")
     [
         pytest.param(page, id=page.name, marks=[pytest.mark.full] * (page.name in FULL_PAGES))
         for page in PAGES
-        # .ci/check-package follows the tutorial, from the wheel.
-        if blocks(page) and page.name != "tutorial.md"
+        # .ci/check-package follows the tutorial, from the wheel, and .ci/check-engines the other.
+        if blocks(page) and page.name not in ("tutorial.md", "runners.md")
     ],
 )
 def test_the_examples_run(page, tmp_path):

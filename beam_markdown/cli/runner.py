@@ -19,6 +19,11 @@ from beam_markdown.transforms.keywords import flags_in_errors
 
 # Runners wrap a step's error in their own, as text.
 _OUR_ERROR = re.compile(r"beam_markdown\.errors\.(\w+): (.*?)(?: \[while running .*)?$", re.M)
+# How the Python runners and Prism say that they have lost a worker.
+_LOST_WORKER = re.compile(
+    f"Channel closed prematurely|send on closed channel|SDK worker disconnected|{WORKER_DIED}"
+)
+_STACK = re.compile(r"Traceback|goroutine \d+ \[")
 
 
 class Runner:
@@ -95,7 +100,7 @@ def unwrapped_errors(debug: bool, has_committed: Callable[[], bool]) -> Iterator
         if found := _OUR_ERROR.findall(str(error)):
             raise getattr(errors, found[-1][0], RunError)(found[-1][1]) from error
         cause = f"{type(error).__name__}: " + str(error).strip().rpartition("\n")[2].rstrip(".")
-        if "Channel closed prematurely" in cause or WORKER_DIED in cause:
+        if _LOST_WORKER.search(str(error)):
             cause = WORKER_DIED
         raise (UnfinishedRunError if has_committed() else RunError)(
             f"the pipeline failed: {cause}. Add --debug for details."
@@ -105,4 +110,4 @@ def unwrapped_errors(debug: bool, has_committed: Callable[[], bool]) -> Iterator
 
 
 def _has_no_traceback(record: logging.LogRecord) -> bool:
-    return not record.exc_info and "Traceback" not in record.getMessage()
+    return not record.exc_info and not _STACK.search(record.getMessage())

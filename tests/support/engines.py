@@ -5,6 +5,7 @@ that has nothing but loopback: python -m tests.support.engines COMMAND...
 """
 
 import os
+import re
 import signal
 import socket
 import sys
@@ -16,6 +17,7 @@ from tests.support.services import free_port, serving
 
 PRISM = Path(os.environ.get("CI_TOOLS", "/var/tmp/beam-markdown-tools"), "engines/prism")
 _WORKER = "apache_beam.runners.worker.sdk_worker_main"
+_IS_WORKER = re.compile(rb"\0(from )?apache_beam.runners.worker.sdk_worker").search
 
 
 class Engine(NamedTuple):
@@ -61,7 +63,7 @@ def workers_below(pid):
     """Beam starts each through a shell, which may stay in between."""
     found = []
     with suppress(OSError):  # threads and processes come and go
-        if f"\0{_WORKER}".encode() in Path(f"/proc/{pid}/cmdline").read_bytes():
+        if _IS_WORKER(Path(f"/proc/{pid}/cmdline").read_bytes()):
             return [int(pid)]
         for children in Path(f"/proc/{pid}/task").glob("*/children"):
             for child in children.read_text().split():
@@ -108,15 +110,14 @@ def prism_server(folder):
 
 @contextmanager
 def job_service(folder, workers=2):
-    """Beam's Python job service, which shares each stage out among worker processes."""
+    """A stand-in for a cluster, which shares each stage out among worker processes."""
     assert is_isolated(), "run this under python -m tests.support.engines"
     port = free_port()
-    service = [sys.executable, "-m", "apache_beam.runners.portability.local_job_service_main"]
-    with _server([*service, f"--port={port}"], port, folder) as pid:
+    service = [sys.executable, "-P", Path(__file__).with_name("job_service.py"), port, workers]
+    with _server(service, port, folder) as pid:
         flags = [
             "--environment_type=beam:env:harness_subprocess_python:v1",
             f"--environment_config={sys.executable} -m {_WORKER}",
-            f"--direct_num_workers={workers}",
         ]
         yield Engine([*_submit_to(port), *flags], pid)
 

@@ -1,20 +1,18 @@
-"""The same results on every runner that can be installed, and no hang on an error."""
+"""The same results on each of Beam's Python runners, and no hang on an error."""
 
 import os
 import random
 import signal
 import subprocess
-import sys
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from contextlib import contextmanager
 
 import pytest
 from filelock import FileLock
 
 from tests.support.edits import edit_at_random
+from tests.support.engines import workers_below
 from tests.support.processes import INTERRUPTED, eventually, started
 from tests.support.runs import COMMAND, assert_true_to, run
-from tests.support.services import free_port, serving
 
 WORKERS = ["--direct_num_workers=2", "--direct_running_mode=multi_processing"]
 RUNNERS = {
@@ -25,25 +23,9 @@ RUNNERS = {
 }
 
 
-@pytest.fixture(
-    params=[
-        *list(RUNNERS)[:3],
-        *(pytest.param(n, marks=pytest.mark.full) for n in ("processes", "portable")),
-    ]
-)
-def flags(request, tmp_path):
-    if request.param in RUNNERS:
-        yield RUNNERS[request.param]
-        return
-    port = free_port()
-    service = [sys.executable, "-m", "apache_beam.runners.portability.local_job_service_main"]
-    with serving([*service, "--port", str(port)], port, tmp_path):
-        yield [
-            "--runner=PortableRunner",
-            f"--job_endpoint=localhost:{port}",
-            "--environment_type=beam:env:harness_subprocess_python:v1",
-            f"--environment_config={sys.executable} -m apache_beam.runners.worker.sdk_worker_main",
-        ]
+@pytest.fixture(params=[*list(RUNNERS)[:3], pytest.param("processes", marks=pytest.mark.full)])
+def flags(request):
+    return RUNNERS[request.param]
 
 
 def test_the_same_results_and_the_same_errors(flags, source, output, monkeypatch):
@@ -72,7 +54,7 @@ def test_an_error_in_one_of_several_busy_workers_ends_the_run(source, output, at
 @pytest.mark.parametrize("is_busy", [False, True], ids=["while it starts", "at work"])
 def test_a_killed_worker_ends_the_run_and_harms_nothing(source, output, is_busy):
     with endless_run(source, output, *WORKERS) as process:
-        worker = eventually(lambda: worker_below(process.pid), process)
+        worker = eventually(lambda: workers_below(process.pid), process)[0]
         eventually(lambda: not is_busy or has_staged(output), process)
         os.kill(worker, signal.SIGKILL)
         assert "a worker process died" in process.communicate(timeout=60)[1]
@@ -99,10 +81,10 @@ def test_an_interrupted_run_says_so_and_stops(source, output, workers):
 def test_busy_workers_end_with_the_command(source, output, ending):
     with endless_run(source, output, *WORKERS) as process:
         eventually(lambda: has_staged(output), process)
-        worker = worker_below(process.pid)
-        assert worker
+        workers = workers_below(process.pid)
+        assert workers
         process.send_signal(ending)
-        eventually(lambda: not worker_below(worker))
+        eventually(lambda: not any(map(workers_below, workers)))
 
 
 @contextmanager
@@ -119,17 +101,3 @@ def endless_run(source, output, *flags):
 
 def has_staged(output):
     return any((output.path / "_state/data").glob("000002-*"))
-
-
-def worker_below(pid):
-    """Beam starts each through a shell, which may stay in between."""
-    with suppress(OSError):  # threads and processes come and go
-        if (
-            b"\0apache_beam.runners.worker.sdk_worker_main"
-            in Path(f"/proc/{pid}/cmdline").read_bytes()
-        ):
-            return int(pid)
-        for children in Path(f"/proc/{pid}/task").glob("*/children"):
-            for found in filter(None, map(worker_below, children.read_text().split())):
-                return found
-    return None
