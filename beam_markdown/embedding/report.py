@@ -9,15 +9,15 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-class EmbeddingReport(Struct, kw_only=True):
+class EmbeddingReport(Struct, kw_only=True, omit_defaults=True):
     """`embedded` counts texts, and `reused` the other documents that have a vector.
 
     `missing` counts the documents that still lack one. `refused` names the first hundred of them
     whose own text is at fault, and `problem` says why the model could not be used at all.
     """
 
-    embedded: int = 0
-    reused: int = 0
+    embedded: int
+    reused: int
     missing: int = 0
     refused: list[Failure] = []
     problem: str = ""

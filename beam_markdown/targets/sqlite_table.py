@@ -103,8 +103,8 @@ def extra_words(headers: Any, *texts: Any) -> str | None:
 def column_field(name: str, declared: str) -> Field:
     """A column of type BLOB holds a vector, as little-endian float32 values."""
     declared = declared.upper()
-    kind = next((kind for word, kind in _FIELD_TYPES.items() if word in declared), "string")
-    return Field(name, kind, repeated="BLOB" in declared)
+    kinds = [kind for word, kind in _FIELD_TYPES.items() if word in declared]
+    return Field(name, kinds[0] if kinds else "string", repeated="BLOB" in declared)
 
 
 def as_stored(column: Field, value: Any) -> Any:

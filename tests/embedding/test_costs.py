@@ -80,7 +80,7 @@ def test_what_changes_no_text_embeds_nothing(source, output, target, endpoint, e
     assert sorted(endpoint.take()) == sorted(search_texts(output))
     result = run(source, output, EMBED, *target.flags, *event(source, output, target))
     assert endpoint.take() == []
-    assert result.summary["embedding"].items() >= {"embedded": 0, "reused": 30}.items()
+    assert result.summary["embedding"] == {"embedded": 0, "reused": 30}
     assert_index_has_vectors(target, output)
 
 

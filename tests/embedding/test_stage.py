@@ -1,20 +1,23 @@
 import pickle
 import random
 import shutil
+from unittest import mock
 
 import apache_beam as beam
 import numpy as np
 import pytest
 from apache_beam.testing.util import assert_that, equal_to
 
+from beam_markdown.embedding.packs import read_record
 from beam_markdown.embedding.pruning import prune_vectors
 from beam_markdown.embedding.stage import EmbeddingReport, embed_output
 from beam_markdown.embedding.vectors import VectorStore
 from beam_markdown.output.folder import Output
 from beam_markdown.stores.location import locate
 from beam_markdown.transforms.embedding import Embedder, EmbedSections
-from tests.support.embedding import CountingModel, vector_of
-from tests.support.runs import records, run, sections
+from tests.support.embedding import CountingModel, openai_endpoint, vector_in, vector_of
+from tests.support.folders import object_store
+from tests.support.runs import command, records, run, sections
 
 
 def location(output):
@@ -60,7 +63,7 @@ def test_each_text_is_embedded_once_and_published(source, output, format):
     assert_vectors_true(output)
     assert all(name.endswith(format) for name in output.names("vectors/"))
     before = output.snapshot()
-    assert embed(output, lasts=0) == EmbeddingReport(reused=3)
+    assert embed(output, lasts=0) == EmbeddingReport(embedded=0, reused=3)
     assert output.snapshot() == before
     assert embed(output, name="other").embedded == 2
     assert embed(output).embedded == 0
@@ -71,16 +74,37 @@ def test_renames_and_new_keys_embed_nothing(source, output):
     embed(output)
     (source.path / "d").rename(source.path / "e")
     run(source, output, "--max-shrink", 1, "--base-url", "https://d.io", "--format", "avro")
-    assert embed(output) == EmbeddingReport(reused=50)
+    assert embed(output) == EmbeddingReport(embedded=0, reused=50)
     assert_vectors_true(output)
 
 
-def test_an_edit_rewrites_few_published_files(source, output):
+@pytest.fixture(params=["s3", "gcs", "azurite"])
+def bucket(request):
+    with object_store(request.param) as (make_folder, _):
+        yield make_folder()
+
+
+@pytest.mark.full
+def test_the_vectors_can_live_in_an_object_store(source, bucket):
+    for text, embedded in (("one", 21), ("two", 1)):
+        with openai_endpoint() as endpoint:
+            run(source.fill(pages(2) | {"a.md": text}), bucket, "--embed=openai:small")
+            assert len(endpoint.take()) == embedded
+    assert "Dropped 1 vector " in command("prune", bucket.url, *bucket.flags, "--keep=0").out
+    found = {row["id"]: vector_in(row).tobytes() for row in records(bucket, "vectors/")}
+    assert found == {key: vector_of(d["search_text"]) for key, d in sections(bucket).items()}
+
+
+def test_an_edit_reads_few_vectors_and_rewrites_few_files(source, output, monkeypatch):
     run(source.fill(pages(300)), output)
     embed(output)
     before = set(output.names("vectors/"))
     run(source.fill({"d/7.md": "# New\nnew\n"}), output)
+    reads = mock.Mock(wraps=read_record)
+    for module in ("packs", "vectors"):
+        monkeypatch.setattr(f"beam_markdown.embedding.{module}.read_record", reads)
     assert embed(output).embedded == 1
+    assert 0 < reads.call_count < 750
     after = set(output.names("vectors/"))
     assert len(after - before) <= 2 < len(after) // 2
     assert_vectors_true(output)
@@ -170,6 +194,7 @@ def beam_embedder():
     return Embedder(beam.FlatMap(embed_chunk), 16, model="beam")
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("runner", ["FnApiRunner", "BundleBasedDirectRunner"])
 @pytest.mark.parametrize("make", [CountingModel, beam_embedder])
 def test_the_transform_embeds_each_text_once(source, output, runner, make):
@@ -182,6 +207,7 @@ def test_the_transform_embeds_each_text_once(source, output, runner, make):
     assert_vectors_true(output, getattr(embedder, "model", "counting"), but=["poison"])
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("runner", ["FnApiRunner", "BundleBasedDirectRunner"])
 def test_the_transform_does_nothing_without_an_element(output, runner):
     with beam.Pipeline(runner) as pipeline:

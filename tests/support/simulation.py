@@ -190,7 +190,7 @@ class History:
             texts = list({document["content"] for document in sections(output).values()})
             new = [text for text, old in zip(texts, store.get(texts), strict=True) if not old]
             store.put(new, [pack("<3f", *vector_of(model, text)) for text in new])
-            return EmbeddingReport()
+            return EmbeddingReport(embedded=0, reused=0)
 
         vector = Vector("embedding", 3) if model else None
         target = Intercepted(self.index.connect, hook)
