@@ -3,6 +3,7 @@
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
+from tempfile import TemporaryFile
 from typing import IO
 from zlib import crc32
 
@@ -15,11 +16,12 @@ from beam_markdown.mapping.fields import Document
 from beam_markdown.output import state
 from beam_markdown.output.folder import Output
 from beam_markdown.output.state import Commit, FileRecord, Part, StoredFile
-from beam_markdown.stores.store import Store, spool
+from beam_markdown.stores.store import Store
 
 Chunk = tuple[int, int, int]
 
 BLOCK_BYTES = 1 << 20
+_HELD_BYTES = 32 * 2**20
 decode_ledger = msgspec.msgpack.Decoder(list[FileRecord]).decode
 
 
@@ -58,24 +60,41 @@ class PartReader:
 
 
 class Scratch:
-    """Holds new records until it is known which are wanted: a file can fail halfway."""
+    """Holds new records until it is known which are wanted: a file can fail halfway.
+
+    The first chunks stay in memory as they are, because one growing buffer costs a twentieth of a
+    run in page faults. The rest go to a temporary file.
+    """
 
     def __init__(self) -> None:
-        self._file = spool()
-        self._size = 0
+        self._held: dict[int, bytes] = {}
+        self._file: IO[bytes] | None = None
+        self._held_size = self._size = 0
 
     def append(self, data: bytes, count: int) -> Chunk:
-        self._file.write(data)
+        offset = self._size
         self._size += len(data)
-        return self._size - len(data), len(data), count
+        if self._size <= _HELD_BYTES:
+            self._held[offset], self._held_size = data, self._size
+        else:
+            self._file = self._file or TemporaryFile()  # noqa: SIM115 (closed by `close`)
+            self._file.write(data)
+        return offset, len(data), count
 
     def read(self, offset: int, length: int) -> bytes:
-        """Call it only after the last `append`."""
-        self._file.seek(offset)
-        return self._file.read(length)
+        """Whole chunks that lie side by side. Call it only after the last `append`."""
+        pieces, end = [], offset + length
+        while offset < end and offset in self._held:
+            pieces.append(self._held[offset])
+            offset += len(pieces[-1])
+        if self._file and offset < end:
+            self._file.seek(offset - self._held_size)
+            pieces.append(self._file.read(end - offset))
+        return b"".join(pieces)
 
     def close(self) -> None:
-        self._file.close()
+        if self._file:
+            self._file.close()
 
 
 Holder = PartReader | Scratch

@@ -6,6 +6,7 @@ import random
 import pytest
 
 from beam_markdown.indexing import chunks, plan
+from beam_markdown.output import parts
 from beam_markdown.output.parts import PartReader
 from tests.support.definitions import as_flag, index, indexer
 from tests.support.edits import edit_at_random
@@ -105,6 +106,7 @@ def test_another_depth_embeds_only_the_text_that_changed(source, output):
 @pytest.mark.parametrize("format", ["jsonl", "avro"])
 def test_chunks_that_are_skipped_hide_no_change(format, source, output, monkeypatch):
     monkeypatch.setattr(chunks, "DOCUMENTS_PER_CHUNK", 2)
+    monkeypatch.setattr(parts, "_HELD_BYTES", 2000)  # and the later ones spill to disk
     rng, rows = random.Random(0), [f"# {n}\ntext\n" for n in range(12)]
     for number in range(12):
         at = rng.randrange(len(rows) + 1)
