@@ -37,6 +37,7 @@ OUR_RUNS = {
     "`run`, oneToOne, Avro": [*OURS, "run", "--submode=oneToOne", "--format=avro"],
 }
 MAPPED = {"`run`, ten mappings": [*OURS, "run", *TEN_MAPPINGS]}
+ON_BEAM = {"`run`, on Beam's local runner": [*OURS, "run", "--runner=FnApiRunner"]}
 STATELESS = {"stock Beam": peer("plain_beam"), "floor": peer("floor")}
 LLAMAINDEX = {"LlamaIndex": peer("llamaindex")}
 SLOW = {"LangChain": peer("langchain"), "CocoIndex": peer("cocoindex")}
@@ -86,7 +87,9 @@ def with_edits(files):
 def main(scratch):
     run, sizes = partial(compare, scratch), inputs.sizes()
     corpus = sizes["corpus"]
-    ratios = run("corpus", corpus, inputs.corpus_files("after"), OUR_RUNS | MAPPED | PEERS, 5)
+    ratios = run(
+        "corpus", corpus, inputs.corpus_files("after"), OUR_RUNS | MAPPED | ON_BEAM | PEERS, 3
+    )
     charted = {name: ratios[name] for name in ("`run`", "LlamaIndex", "stock Beam", *SLOW)}
     draw(charted, STEPS, scratch if IS_TRIAL else Path(__file__).parents[1] / "docs")
     unusual = {

@@ -86,7 +86,7 @@ def _as_flag_value(key: str, value: Any, option: argparse.Action) -> Any:
         return _checked(value, int, "a whole number")
     if option.type is float:
         return _checked(float(value) if type(value) is int else value, float, "a number")
-    if option.choices and all(value != choice for choice in option.choices):
+    if option.choices and value not in list(option.choices):
         raise SettingsError(f"must be one of {', '.join(map(repr, option.choices))}.")
     return _checked(value, str, "a string")
 
@@ -94,7 +94,7 @@ def _as_flag_value(key: str, value: Any, option: argparse.Action) -> Any:
 def _checked(value: Any, kind: type, wanted: str) -> Any:
     if type(value) is not kind:
         raise SettingsError(f"must be {wanted}.")
-    if kind is str and "\0" in value:
+    if isinstance(value, str) and "\0" in value:
         raise SettingsError("holds a NUL character.")
     return value
 

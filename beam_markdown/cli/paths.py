@@ -50,7 +50,11 @@ def read_paths(data: bytes) -> list[str]:
     data = data.removeprefix(codecs.BOM_UTF8)
     if re.match(rb"(?:[^\0]\0){2}|\0[^\0]\0", data):
         raise SettingsError("--only-from looks like UTF-16 with no byte-order mark. Use UTF-8.")
-    paths = data.split(b"\0") if b"\0" in data else map(_unquoted, data.splitlines())
+    if b"\0" in data:
+        paths = data.split(b"\0")
+    else:  # spaces around a path may be a slip or a part of its name, so look at both
+        forms = (form for line in data.splitlines() for form in (line.strip(), line))
+        paths = list(dict.fromkeys(map(_unquoted, forms)))
     return [os.fsdecode(path) for path in paths if path.strip()]
 
 

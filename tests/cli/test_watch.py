@@ -7,6 +7,7 @@ import time
 import pytest
 from filelock import FileLock
 
+from tests.support.embedding import openai_endpoint
 from tests.support.folders import DiskFolder, object_store
 from tests.support.runs import assert_true_to, command, run, sections
 from tests.support.soak import soak
@@ -122,6 +123,27 @@ def test_it_polls_an_object_store(output):
             source.fill({"a.md": "new"}).delete("b.md")
             watch.until_true_to(source, output)
             assert watch.stop() == 0
+
+
+@pytest.mark.full
+def test_it_embeds_each_edit_and_drops_the_vectors_of_old_ones(source, output):
+    def stored():
+        return sum(len(output.read(name)) for name in output.names("_state/vectors/"))
+
+    source.fill({"a.md": "first", "b.md": "still"})
+    with (
+        openai_endpoint() as model,
+        watching(source, output, "--embed=openai:stand-in", "--interval=0.3") as watch,
+    ):
+        at_first = stored()
+        for number in range(4):
+            source.write("a.md", f"edit {number}")
+            watch.until(lambda: any(f"edit {number}" in t for t in model.texts))  # noqa: B023
+        time.sleep(1.5)
+        assert watch.stop() == 0
+        assert sum("still" in text for text in model.texts) == 1
+    assert stored() < 2 * at_first
+    assert "0 unused vectors" in command("prune", output.url, "--keep=9").out
 
 
 @pytest.mark.full

@@ -169,6 +169,10 @@ def test_a_list_of_paths_as_people_save_it(data):
     assert read_paths(data) == NAMES
 
 
+def test_spaces_around_a_listed_path_hide_no_file():
+    assert read_paths(b"a.md \n b.md\n") == ["a.md", "a.md ", "b.md", " b.md"]
+
+
 def test_what_git_prints_can_be_piped_in(source, output, monkeypatch):
     def git(*arguments):
         private = os.environ | {"GIT_CONFIG_GLOBAL": os.devnull}
