@@ -6,12 +6,14 @@ import re
 import shutil
 import subprocess
 import sys
+import tempfile
 import uuid
 from contextlib import nullcontext
 from pathlib import Path
 
 from tests.support.engines import default_runner
 from tests.support.indexes import search_index
+from tests.support.runs import PROJECT
 
 # These set up environments, or are CI and the benchmarks themselves.
 RUN_BY_CI = ("make ", "pip ", ".ci/", "python -m tests.support", "python -m benchmarks", "source ")
@@ -61,3 +63,8 @@ def _json_values(text):
         value, end = json.JSONDecoder().raw_decode(text)
         yield value
         text = text[end:].lstrip()
+
+
+if __name__ == "__main__":  # PAGE PROGRAMS, where the second is an environment's bin folder
+    with tempfile.TemporaryDirectory() as scratch:
+        run_examples(Path(sys.argv[1]), PROJECT, Path(scratch), sys.argv[2])
