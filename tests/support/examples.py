@@ -14,6 +14,7 @@ from pathlib import Path
 from tests.support.engines import default_runner
 from tests.support.indexes import search_index
 from tests.support.runs import PROJECT
+from tests.support.services import running
 
 # These set up environments, or are CI and the benchmarks themselves.
 RUN_BY_CI = ("make ", "pip ", ".ci/", "python -m tests.support", "python -m benchmarks", "source ")
@@ -66,5 +67,5 @@ def _json_values(text):
 
 
 if __name__ == "__main__":  # PAGE PROGRAMS, where the second is an environment's bin folder
-    with tempfile.TemporaryDirectory() as scratch:
+    with running("postgres"), tempfile.TemporaryDirectory() as scratch:
         run_examples(Path(sys.argv[1]), PROJECT, Path(scratch), sys.argv[2])
