@@ -28,25 +28,35 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     """Flags override the file of --config. What `run` does not know is left in `beam_flags`."""
     has_config = any(argument.partition("=")[0] == "--config" for argument in argv)
     parser = build_parser(has_config)
-    if has_config:
-        argv = _with_values_attached(argv, parser.parse_known_args(argv)[1])
+    beam_flags: list[str] = []
+    if has_config and argv[0] == "run":
+        argv, beam_flags = _without_beam_flags(argv, parser.commands["run"])
     arguments, unknown = parser.parse_known_args(argv)
     if unknown and (arguments.command != "run"):
         parser.error(f"unrecognized argument: {describe_unknown(unknown[0], arguments)}")
-    arguments.beam_flags = unknown
+    arguments.beam_flags = beam_flags + unknown
     return _with_config(parser, argv, arguments) if has_config else arguments
 
 
-def _with_values_attached(argv: Sequence[str], unknown: list[str]) -> list[str]:
-    """Or else the value in `--runner NAME` would pass for SOURCE."""
-    joined: list[str] = []
+def _without_beam_flags(
+    argv: Sequence[str], run: argparse.ArgumentParser
+) -> tuple[list[str], list[str]]:
+    """Or else the value in `--runner NAME`, or a flag that holds a space, would pass for SOURCE."""
+    ours: list[str] = []
+    theirs: list[str] = []
+    wants_value = False
     for argument in argv:
-        last = joined[-1] if joined else ""
-        if last in unknown and last[:2] == "--" and "=" not in last and argument[:1] != "-":
-            joined[-1] += f"={argument}"
+        name, equals, _ = argument.partition("=")
+        if wants_value and not argument.startswith("-"):
+            theirs[-1] += f"={argument}"
+            wants_value = False
+        elif name[:2] == "--" and name[2:] and name not in run._option_string_actions:
+            theirs.append(argument)
+            wants_value = not equals
         else:
-            joined.append(argument)
-    return joined
+            ours.append(argument)
+            wants_value = False
+    return ours, theirs
 
 
 def _with_config(

@@ -81,6 +81,15 @@ def test_beams_options(project):
     assert given.source == str(project.path / "文書")
 
 
+@pytest.mark.parametrize(
+    "flags", [["--environment_config", "python -m x"], ["--environment_config=python -m x"]]
+)
+def test_a_beam_option_that_holds_a_space_is_not_taken_for_source(project, flags):
+    given = parse_arguments(["run", "--config", "project/job.toml", *flags])
+    assert given.beam_flags == ["--environment_config=python -m x"]
+    assert given.source == str(project.path / "文書")
+
+
 def test_a_model_is_a_folder_beside_the_file_or_else_a_name(project):
     project.write("models/mine/config.json", "{}")
     for name, expected in (("models/mine", str(project.path / "models/mine")), ("a/b", "a/b")):
