@@ -1,9 +1,9 @@
-"""Whole runs on ten times the corpus. The slow peers take most of its time."""
+"""Whole runs on ten times the corpus, against the fastest peer that keeps state."""
 
 from benchmarks import inputs
-from benchmarks.runs import OUR_RUNS, PEERS, compare
+from benchmarks.runs import LLAMAINDEX, OUR_RUNS, compare
 
 
 def main(scratch):
     before, after = (inputs.copies(inputs.corpus_files(date), 10) for date in ("before", "after"))
-    compare(scratch, inputs.TENFOLD, before, after, OUR_RUNS | PEERS, 1)
+    compare(scratch, inputs.TENFOLD, before, after, {"`run`": OUR_RUNS["`run`"]} | LLAMAINDEX, 1)
