@@ -58,7 +58,7 @@ def main(scratch):
     (scratch / "texts.json").write_text(json.dumps(our_texts))
     bare = process(*peer("onnx_loop"), scratch / "texts.json", export)
     inputs.write(source, {name: files[name] + b"\nMore.\n" for name in list(files)[::50]})
-    edits = play(source, scratch)
+    edits = loads if IS_TRIAL else play(source, scratch)  # importing torch takes most of a trial
     our_edit = next(iter(edits.values()))[0]
 
     def timed(cost, our_cost):

@@ -17,7 +17,7 @@ from beam_markdown.targets.sqlite import SqliteTarget
 from beam_markdown.targets.target import Target, TargetError
 
 _CANDIDATES = 50  # at least so many of each ranking are fused
-_RANK_OFFSET = 60  # the usual constant of reciprocal rank fusion
+_RANK_OFFSET = 10  # at the usual 60, two middling ranks would outweigh either ranking's first
 _DEFAULT_ROLES = {"key": "id", "path": PATH, "content": "content", "search_text": "search_text"}
 
 

@@ -8,6 +8,11 @@ from itertools import groupby, pairwise
 from beam_markdown.targets.sqlite_table import UNSPACED
 
 MOST_TERMS = 64
+# Documents seldom hold these, so a keyword index would take them for telling words.
+_QUESTION_WORDS = {
+    *("how", "what", "which", "who", "why", "i", "me", "my", "we", "our"),
+    *("am", "are", "is", "do", "does", "did", "can", "could", "should", "would"),
+}
 
 _split_runs = re.compile(f"({UNSPACED}+)").split
 
@@ -19,7 +24,8 @@ def plain(question: str) -> str:
 
 def terms(question: str) -> list[str]:
     """Each is a word or a phrase, and a document need match only one."""
-    return list(dict.fromkeys(_terms(plain(question))))[:MOST_TERMS]
+    found = list(dict.fromkeys(_terms(plain(question))))
+    return ([term for term in found if term.lower() not in _QUESTION_WORDS] or found)[:MOST_TERMS]
 
 
 def _terms(question: str) -> Iterator[str]:

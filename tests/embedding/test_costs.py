@@ -188,6 +188,7 @@ def test_the_corpus_pays_for_exactly_its_new_texts(source, output):
     known = set()
     source.path.rmdir()
     with openai_endpoint(dimensions=4) as endpoint:
+        endpoint.refuses = lambda _: False
         for date in ("before", "after"):
             source.path.unlink(missing_ok=True)
             source.path.symlink_to(corpus(date))

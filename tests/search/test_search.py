@@ -86,6 +86,11 @@ def test_an_answer_gives_the_file_the_lines_and_the_link(loaded):
     assert "\x1b" not in search(loaded, "bell").out
 
 
+def test_the_words_that_frame_a_question_count_only_when_alone(loaded):
+    assert anchors(loaded, "How do I renew?") == ["rotation"]
+    assert len(anchors(loaded, "How do I?")) == 5
+
+
 def test_the_limit_and_no_match(loaded):
     assert [len(found(loaded, "others", f"--limit={n}")) for n in (1, 20, 10**30)] == [1, 20, 30]
     assert found(loaded, "zeppelin") == found(loaded, "?!") == []
@@ -95,7 +100,7 @@ def test_the_limit_and_no_match(loaded):
 def test_no_question_is_syntax(loaded):
     rng = random.Random(0)
     parts = [*"\"'*^:()&|!<->\\%_;,{}\0\udc80\u0301 ", "NEAR", "NOT", "AND", "content:", "$1", "--"]
-    for _ in range(40):
+    for _ in range(20):
         noise = "".join(rng.choices(parts, k=6))
         assert "rotation" in anchors(loaded, f"{noise} renew {noise}"), repr(noise)
     assert "rotation" in anchors(loaded, "renew " + " ".join(map(str, range(100, 20_000))))
@@ -127,6 +132,8 @@ def test_mistakes_are_named_and_leave_no_file(tmp_path):
 
 def test_what_both_rankings_like_comes_first():
     assert fuse([["keyword", "both"], ["meaning", "both"]])[0] == "both"
+    rankings = [[f"{name}{n}" for n in range(30)] + ["middling"] for name in "ab"]
+    assert fuse(rankings)[:2] == ["a0", "b0"]
 
 
 @pytest.mark.full

@@ -97,13 +97,14 @@ class Endpoint(ThreadingHTTPServer):
         self.dimensions, self.sends_floats = dimensions, False
         self.texts, self.requests, self.faults = [], [], []
         self.on_request = lambda texts: None
+        self.refuses = lambda text: "poison" in text
 
     def answer(self, path, headers, request):
         texts = request["input"]
         self.requests.append((path, headers, request))
         if self.faults:
             return self.faults.pop(0)
-        if any("poison" in text or not text for text in texts):
+        if any(not text or self.refuses(text) for text in texts):
             return 400, {"error": {"message": "this input is too long"}}
         self.texts += texts
         self.on_request(texts)
