@@ -20,7 +20,7 @@ SUITES = [
     "partial",
 ]
 SUITES += ["embedding", "million_vectors"]
-SUITES += ["listing", "workers"]
+SUITES += ["listing", "workers", "retrieval"]
 NEED_SERVERS = ["stores", "targets", "reconciling"]
 
 parser = argparse.ArgumentParser(description=__doc__)

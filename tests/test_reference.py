@@ -5,7 +5,7 @@ import json
 import pytest
 
 from beam_markdown.parsing.scan import find_headers
-from tests.support.caps import assert_capped
+from tests.support.caps import assert_capped, assert_hardly_bare
 from tests.support.corpus import corpus, corpus_texts
 from tests.support.definitions import as_flag, indexer
 from tests.support.folders import DiskFolder
@@ -39,12 +39,14 @@ def test_the_scan_equals_the_plain_parser_on_the_corpus():
     assert [text[:80] for text in texts if find_headers(text) != plain_headers(text)] == []
 
 
-def test_no_piece_of_the_corpus_is_over_the_cap():
+def test_no_piece_of_the_corpus_is_over_the_cap_and_hardly_one_is_bare():
     from tests.support.model import MODEL, count_tokens
 
-    for text in corpus_texts():
-        assert_capped(text, len, 1000, max_chars=1000)
-        assert_capped(text, count_tokens, 256, max_tokens=256, tokenizer=MODEL)
+    texts = corpus_texts()
+    assert_hardly_bare(assert_capped(text, len, 1000, max_chars=1000) for text in texts)
+    assert_hardly_bare(
+        assert_capped(text, count_tokens, 256, max_tokens=256, tokenizer=MODEL) for text in texts
+    )
 
 
 @pytest.mark.parametrize("format", ["jsonl", "avro"])

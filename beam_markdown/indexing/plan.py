@@ -251,12 +251,9 @@ def _rules(job: Job) -> str:
         del deciding[name]
     if deciding.get("link"):  # it takes the path below the base URL
         deciding["base_url"] = job.source.base_url
-    libraries = ["markdown-it-py"]
-    if settings.max_chars or settings.max_tokens:
-        libraries.append("semantic-text-splitter")
     if settings.tokenizer:
         from beam_markdown.parsing.tokens import tokenizer_digest
 
         deciding["tokenizer"] = tokenizer_digest(settings.tokenizer)
-    rules = [RULES_VERSION, job.format, deciding, [version(name) for name in libraries]]
+    rules = [RULES_VERSION, job.format, deciding, [version("markdown-it-py")]]
     return digest(msgspec.json.encode(rules)).hex()

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from tests.support.caps import assert_capped, assert_search_text_capped, cut_pieces, is_bare
+from tests.support.caps import assert_capped, assert_hardly_bare, assert_search_text_capped
 from tests.support.released import released_command
 from tests.support.runs import assert_true_to, changes, run, sections
 from tests.support.sites import SITES, compare_headings, pages, site
@@ -34,12 +34,8 @@ def test_under_one_piece_in_a_thousand_is_a_bare_fence_or_tag(name, check):
         (len, 1000, {"max_chars": 1000}),
         (count_tokens, 256, {"max_tokens": 256, "tokenizer": MODEL}),
     ):
-        total, bare = 0, []
-        for file, text in pages(site(name)).items():
-            pieces = check(text, measure, cap, file_name=file, **options)
-            total += len(pieces)
-            bare += [piece.content for piece in cut_pieces(pieces) if is_bare(piece.content)]
-        assert len(bare) < total / 1000, bare
+        files = pages(site(name)).items()
+        assert_hardly_bare(check(text, measure, cap, file_name=f, **options) for f, text in files)
 
 
 def test_a_released_output_takes_the_new_rules_and_nothing_else_changes(source, output):

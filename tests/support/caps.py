@@ -57,3 +57,11 @@ def cut_pieces(pieces):
     """Those that a cap made, and not whole sections."""
     following = [*(piece.piece for piece in pieces[1:]), 0]
     return [piece for piece, then in zip(pieces, following, strict=False) if piece.piece or then]
+
+
+def assert_hardly_bare(pieces_of_each_file):
+    total, bare = 0, []
+    for pieces in pieces_of_each_file:
+        total += len(pieces)
+        bare += [piece.content for piece in cut_pieces(pieces) if is_bare(piece.content)]
+    assert len(bare) < total / 1000, bare
