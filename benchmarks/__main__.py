@@ -6,22 +6,8 @@ import os
 import tempfile
 from pathlib import Path
 
+from benchmarks.suites import NEED_SERVERS, SUITES
 from tests.support.services import OFFLINE
-
-SUITES = [
-    "splitting",
-    "commands",
-    "transforms",
-    "runs",
-    "tenfold",
-    "rows",
-    "scale",
-    "watch",
-    "partial",
-]
-SUITES += ["embedding", "million_vectors"]
-SUITES += ["listing", "workers", "retrieval"]
-NEED_SERVERS = ["stores", "targets", "reconciling"]
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("suites", nargs="*", help=f"{SUITES} by default; also {NEED_SERVERS}")

@@ -1,21 +1,13 @@
-"""A run over one named path against a full one, at a million files."""
-
-import random
+"""A run over one named path against a full one. The suite `scale` lends it its million files."""
 
 from benchmarks import inputs
-from benchmarks.measure import OURS, against, header, memory, process, row, seconds, sized
+from benchmarks.measure import OURS, against, header, memory, process, row, seconds
 
 _ROUNDS = 5
 
 
-def main(scratch):
-    rng, texts = random.Random(0), list(inputs.corpus_files().values())
-    source, count = scratch / "source", sized(1_000_000)
-    names = [f"{number // 1000:04}/page-{number}.md" for number in range(count)]
-    for start in range(0, count, 1000):
-        inputs.write(source, {name: rng.choice(texts) for name in names[start : start + 1000]})
-    command = [*OURS, "run", source, scratch / "output"]
-    process(*command)
+def compare(source, output, names, rng):
+    command = [*OURS, "run", source, output]
 
     def edit(name):
         with (source / name).open("a") as file:

@@ -7,7 +7,7 @@ import msgspec
 
 from beam_markdown.documents.settings import Settings
 from beam_markdown.source.folder import Source
-from benchmarks import inputs
+from benchmarks import inputs, partial
 from benchmarks.measure import OURS, against, fresh, header, memory, process, row, seconds, sized
 
 WORKERS = ["--direct_num_workers=2", "--direct_running_mode=multi_processing"]
@@ -60,3 +60,4 @@ def main(scratch):
     }
     header("Bytes per file", *per_file)
     row("", *(f"{size:,.0f}" for size in per_file.values()))
+    partial.compare(source, output, names, rng)

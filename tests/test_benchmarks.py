@@ -6,9 +6,8 @@ import sys
 
 import pytest
 
+from benchmarks.suites import NEED_SERVERS, SUITES
 from tests.support.runs import PROJECT
-
-LONG_CHECKS = re.findall(r"`python -m (\S+) \d+ (\d+)`", (PROJECT / "docs/testing.md").read_text())
 
 
 def output_of(*arguments):
@@ -24,17 +23,14 @@ def table_heads(text):
 
 
 @pytest.mark.full
-def test_the_benchmarks_print_the_tables_of_the_docs():
-    printed = output_of("benchmarks", "--trial") + output_of(
-        "benchmarks", "stores", "targets", "--trial"
-    )
-    assert (
-        table_heads(printed) == table_heads((PROJECT / "docs/benchmarks.md").read_text()) != set()
-    )
+@pytest.mark.parametrize("suite", SUITES + NEED_SERVERS)
+def test_a_suite_prints_tables_of_the_docs(suite):
+    printed = table_heads(output_of("benchmarks", suite, "--trial"))
+    assert set() < printed <= table_heads((PROJECT / "docs/benchmarks.md").read_text())
 
 
 @pytest.mark.full
 def test_the_long_checks_run():
-    scan, kills = (output_of(module, "2", seed) for module, seed in LONG_CHECKS)
-    assert "0 of 2 differ" in scan
-    assert sum(map(int, re.findall(r"\d+", kills))) == 2
+    assert "0 of 2 differ" in output_of("tests.support.compare_scan", "2", "1")
+    assert sum(map(int, re.findall(r"\d+", output_of("tests.support.kills", "2", "7")))) == 2
+    assert "0 of 2 histories went wrong" in output_of("tests.support.simulation", "2", "0")
