@@ -16,17 +16,15 @@ def main(scratch):
         for n in range(sized(20_000))
     }
     source, output = inputs.write(scratch / "source", files), scratch / "output"
-    header("Documents", "first load", "reconciling", "reconciling an emptied index")
+    header("Documents", "first load", "reconciling", "reconciling on Beam's local runner")
     with search_index("postgres") as index:
         index.create("id", "content", "metadata_storage_path", number="ordinal_position")
         index.sql("ALTER TABLE THE_TABLE ADD sections jsonb")
         run = (*OURS, "run", source, output, f"--target={index.direct_url}", index.flags[1])
         costs = [process(*run)]
-        fresh(output)
-        costs.append(process(*run))
-        # With one row left it must compare, and then holds an order for every other document.
-        index.sql("DELETE FROM THE_TABLE WHERE id > (SELECT min(id) FROM THE_TABLE)")
-        costs.append(process(*run))
+        for runner in ([], ["--runner=FnApiRunner"]):
+            fresh(output)
+            costs.append(process(*run, *runner))
         (count,) = index.sql("SELECT count(*) FROM THE_TABLE").fetchone()
     assert count == len(files) * SECTIONS_PER_FILE
     row(f"{count:,}", *(memory([cost]) for cost in costs))

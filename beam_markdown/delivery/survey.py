@@ -3,6 +3,7 @@
 Facts are hashed by key into buckets, so that a key is judged once, whichever file it is in.
 """
 
+import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
@@ -63,7 +64,16 @@ class Problem(Struct, array_like=True, tag=3):
 
 
 Fact = Wanted | Held | Changed | Problem
-decode_facts = msgspec.msgpack.Decoder(list[Fact]).decode
+_decode_facts = msgspec.msgpack.Decoder(list[Fact]).decode
+
+
+def pack_facts(facts: list[Fact]) -> bytes:
+    """Paths repeat, and a local runner holds all the facts in memory."""
+    return zlib.compress(msgspec.msgpack.encode(facts), 1)
+
+
+def unpack_facts(data: bytes) -> list[Fact]:
+    return _decode_facts(zlib.decompress(data))
 
 
 class Task(Struct):
@@ -104,7 +114,7 @@ def survey(task: Task, delivery: Delivery) -> Iterator[tuple[int, bytes]]:
         elif task.change_files:
             yield from _packed(_read_changes(delivery, task.change_files), delivery.buckets)
         else:
-            yield 0, msgspec.msgpack.encode([])  # so that there is a bucket to judge
+            yield 0, pack_facts([])  # so that there is a bucket to judge
             if delivery.reconciles:
                 return
             retries = (
@@ -112,19 +122,19 @@ def survey(task: Task, delivery: Delivery) -> Iterator[tuple[int, bytes]]:
             )
             yield from _packed(retries, delivery.buckets)
     except (TargetError, RunError) as error:
-        yield 0, msgspec.msgpack.encode([Problem("", delivery.destination.describe(error))])
+        yield 0, pack_facts([Problem("", delivery.destination.describe(error))])
 
 
 def _packed(facts: Iterable[Fact], count: int) -> Iterator[tuple[int, bytes]]:
     rest = iter(facts)
     while True:
-        buckets = defaultdict(list)
+        buckets: dict[int, list[Fact]] = defaultdict(list)
         for fact in islice(rest, min(_FACTS_PER_ROUND, count * _FACTS_PER_ELEMENT)):
             buckets[shard_of(fact.key, count)].append(fact)
         if not buckets:
             return
         for number, bucket in buckets.items():
-            yield number, msgspec.msgpack.encode(bucket)
+            yield number, pack_facts(bucket)
 
 
 def _list(delivery: Delivery, shard: int) -> Iterator[Wanted]:

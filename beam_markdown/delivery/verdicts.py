@@ -10,7 +10,7 @@ from msgspec import Struct
 from beam_markdown.delivery.destination import Delivery
 from beam_markdown.delivery.fingerprints import ColumnDigests
 from beam_markdown.delivery.ownership import Owner
-from beam_markdown.delivery.survey import Changed, Held, Problem, Wanted, decode_facts
+from beam_markdown.delivery.survey import Changed, Held, Problem, Wanted, unpack_facts
 from beam_markdown.errors import RunError
 from beam_markdown.indexing.shrinkage import check_shrinkage
 from beam_markdown.output.state import shard_of
@@ -79,7 +79,7 @@ def judge_bucket(packed: Iterable[bytes], delivery: Delivery) -> Iterator[tuple[
     wanted: dict[str, Wanted] = {}
     held: dict[str, Held] = {}
     changes: dict[str, Changed] = {}
-    for fact in (fact for data in packed for fact in decode_facts(data)):
+    for fact in (fact for data in packed for fact in unpack_facts(data)):
         if isinstance(fact, Wanted):
             wanted[fact.key] = fact
         elif isinstance(fact, Held):

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterator
 from itertools import groupby, pairwise
 
-from beam_markdown.targets.sqlite_table import UNSPACED
+from beam_markdown.targets.keywords import UNSPACED
 
 MOST_TERMS = 64
 # Documents seldom hold these, so a keyword index would take them for telling words.

@@ -5,13 +5,12 @@ from collections.abc import Iterator
 from psycopg.sql import SQL, Composable, Composed, Identifier, Literal
 
 from beam_markdown.mapping.fields import Field, Schema
+from beam_markdown.targets.keywords import UNSPACED
 from beam_markdown.targets.target import TargetError, Vector
 
 LONGEST_NAME = 63  # past this, PostgreSQL silently cuts a name short
 # A tsvector holds 1 MB, and a text that gives a larger one could not be stored at all.
 KEYWORD_CHARACTERS = 100_000
-# These scripts put no spaces between words, so each of their characters is indexed as a word.
-UNSPACED_SCRIPTS = r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff]"
 _HNSW_DIMENSIONS = 2000  # pgvector's limit; twice as many fit in half precision
 
 _SQL_TYPES = {
@@ -63,7 +62,7 @@ def keyword_expression(text: str, headers: str | None) -> Composable:
             Identifier(headers), words
         )
     return SQL(r"to_tsvector('simple', regexp_replace(left({}, {}), {}, ' \& ', 'g'))").format(
-        words, Literal(KEYWORD_CHARACTERS), Literal(UNSPACED_SCRIPTS)
+        words, Literal(KEYWORD_CHARACTERS), Literal(UNSPACED)
     )
 
 

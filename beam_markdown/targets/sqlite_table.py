@@ -9,14 +9,13 @@ from typing import Any
 import msgspec
 
 from beam_markdown.mapping.fields import Field, FieldType, Schema
+from beam_markdown.targets.keywords import UNSPACED
 from beam_markdown.targets.target import Vector
 
 # No field's name starts with an underscore, so these columns cannot collide with one.
 ROW, REVISION, EXTRA_WORDS = "_row", "_revision", "_extra_words"
 NEW_REVISION = "random() % 2147483648"
 HEADERS = "sections"
-# These scripts put no spaces between words, so each of their characters is indexed as a word.
-UNSPACED = "[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff]"
 
 # Without the word TEXT, SQLite would turn a value that looks like a number into one.
 _JSON = "JSON TEXT"
