@@ -1,11 +1,15 @@
 import pytest
 
+from beam_markdown.cli import run
 from tests.support.indexes import search_index
 
 SERVERS = [
     pytest.param(kind, marks=pytest.mark.full) for kind in ("postgres", "opensearch", "azure")
 ]
-LOCAL = [pytest.param("folder", marks=pytest.mark.full), "sqlite"]
+LOCAL = [
+    "sqlite",
+    *(pytest.param(kind, marks=pytest.mark.full) for kind in ("folder", "sqlite on Beam")),
+]
 
 
 @pytest.fixture(autouse=True)
@@ -18,9 +22,12 @@ def short_waits(monkeypatch, request):
 
 
 @pytest.fixture(params=SERVERS + LOCAL)
-def target(request):
+def target(request, monkeypatch):
     """Every kind of target. The tests that take it are the conformance suite."""
-    with search_index(request.param) as index:
+    kind, _, runner = request.param.partition(" on ")
+    if runner:
+        monkeypatch.setattr(run, "_in_process", run._on_beam)
+    with search_index(kind) as index:
         yield index
 
 
