@@ -89,6 +89,8 @@ class _Closing:
     def _mark(self, is_complete: bool) -> Mark:
         delivery = self._delivery
         mark = replace(delivery.mark, is_open=False, time=time.time())
+        if delivery.lease and (self._total.replace or self._total.merge or self._total.delete):
+            mark.last_write = delivery.lease
         filled = {*mark.filled, *self._total.filled} - {mark.vector_field}
         if is_complete and delivery.reconciles and not self._total.failed:
             # Nothing is left of earlier settings, models or runs.

@@ -42,12 +42,18 @@ class Mark(Struct, kw_only=True):
     is_open: bool = True  # its delivery has not seen all its requests answered
     time: float = 0
     late_writes_until: float = 0
+    last_write: int = 0  # the lease of the last finished delivery that sent anything
 
 
 def new_lease(earlier: Iterable[int]) -> int:
     """Larger than any earlier one, whatever the clock says, and unlike any other run's."""
     tick = max([int(time.time() * 1000), *((lease >> 16) + 2 for lease in earlier)])
     return tick << 16 | secrets.randbelow(1 << 16)
+
+
+def last_write(marks: Mapping[int, Mark]) -> int:
+    """Changes whenever one of these writers may have written."""
+    return sum(lease if mark.is_open else mark.last_write for lease, mark in marks.items())
 
 
 def index_marks(target: Target) -> dict[int, Mark]:

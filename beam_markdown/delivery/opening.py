@@ -10,7 +10,14 @@ from msgspec.structs import replace
 from beam_markdown.delivery import indexes
 from beam_markdown.delivery.backlog import Backlog, read_backlog
 from beam_markdown.delivery.destination import Delivery, Destination
-from beam_markdown.delivery.marks import LATE_WRITE_SECONDS, Mark, Marks, new_lease, own_marks
+from beam_markdown.delivery.marks import (
+    LATE_WRITE_SECONDS,
+    Mark,
+    Marks,
+    last_write,
+    new_lease,
+    own_marks,
+)
 from beam_markdown.delivery.ownership import Claim
 from beam_markdown.delivery.survey import Task, plan_survey
 from beam_markdown.documents.diff import digest
@@ -64,7 +71,7 @@ class _Opening:
         self._marks = Marks(target, output)
         self._known: list[Cursor] = []
         self._own: dict[int, Mark] = {}
-        self._others: list[Mark] = []
+        self._others: dict[int, Mark] = {}
         self.delivery = Delivery(
             destination=destination,
             commit=commit,
@@ -124,8 +131,11 @@ class _Opening:
         mark = delivery.mark
         mark.writer = delivery.cursor.writer or mark.writer
         self._own = own_marks(marks, mark)
-        self._others = [other for lease, other in marks.items() if lease not in self._own]
-        delivery.other_claims = [claim for other in self._others for claim in other.claims]
+        self._others = {lease: other for lease, other in marks.items() if lease not in self._own}
+        delivery.other_claims = [c for other in self._others.values() for c in other.claims]
+        cursor = delivery.cursor
+        if cursor.lease and not cursor.is_loaded and cursor.lease not in marks:
+            self._expect_late_writes()  # its mark has gone with the index, but not its requests
         self._inherit(self._own)
 
     def _inherit(self, earlier: dict[int, Mark]) -> None:
@@ -136,8 +146,13 @@ class _Opening:
             is_stranger = old.writer != mark.writer and old.source != mark.source
             mark.earlier_source = old.source if is_stranger else old.earlier_source
             mark.late_writes_until = max(mark.late_writes_until, old.late_writes_until)
-            if old.is_open and not self._target.fences_writes:
-                mark.late_writes_until = time.time() + LATE_WRITE_SECONDS
+            if old.is_open:
+                self._expect_late_writes()
+        mark.last_write = last_write(earlier)
+
+    def _expect_late_writes(self) -> None:
+        if not self._target.fences_writes:
+            self.delivery.mark.late_writes_until = time.time() + LATE_WRITE_SECONDS
 
     def _choose_model(self) -> None:
         destination, mark, cursor = self._destination, self.delivery.mark, self.delivery.cursor
@@ -161,7 +176,7 @@ class _Opening:
                 or (old.model, old.vector_field) != (mark.model, mark.vector_field)
                 for old in before
             )
-            for other in self._others:
+            for other in self._others.values():
                 if other.vector_field == mark.vector_field and other.model != mark.model:
                     raise TargetError(
                         f"the files of {other.claims[0].base_url} have vectors of {other.model} "
@@ -188,6 +203,9 @@ class _Opening:
             return False
         if cursor.failed_files and cursor.failed_files != failed_digest(self._output, self._commit):
             return False
+        # Where a count is all there is to go by, another writer's documents can make up for ours.
+        if self._target.lag_seconds and cursor.others_last_write != last_write(self._others):
+            return False
         delivery.state = delivery.read_state(self._target)
         return delivery.state == (cursor.documents, cursor.revision)
 
@@ -210,6 +228,7 @@ class _Opening:
         delivery.cursor = replace(
             delivery.cursor, writer=mark.writer, lease=lease, is_loaded=False, model=mark.model
         )
+        delivery.cursor.others_last_write = last_write(self._others)
         write_cursor(self._output, delivery.cursor, (old.target for old in self._known))
         return not rivals
 

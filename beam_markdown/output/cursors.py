@@ -29,6 +29,7 @@ class Cursor(Struct, kw_only=True):
     shape: str = ""
     documents: int = 0
     revision: str = ""
+    others_last_write: int = 0
     # How many documents were left alone at the last comparison, by the reason.
     spared: dict[str, int] = {}
     failed_files: str = ""  # a digest of their paths, if documents were spared for their sake

@@ -11,9 +11,17 @@ def test_histories_in_memory():
     assert min(counts[name] for name in ("reconciled", "not reconciled", "overlap")) > 0
 
 
-def test_a_late_write_that_lands_after_the_base_url_has_changed():
-    counts, wrong = simulate(1, 724)
-    assert counts["late writes that landed"]
+@pytest.mark.parametrize(
+    ("seed", "event"),
+    [
+        pytest.param(724, "late writes that landed", id="a late write under an old base URL"),
+        pytest.param(6951, "late writes that landed", id="a late write into a new index"),
+        pytest.param(6345, "add_neighbour", id="a neighbour makes up the count"),
+    ],
+)
+def test_rare_histories(seed, event):
+    counts, wrong = simulate(1, seed)
+    assert counts[event]
     assert not wrong
 
 
