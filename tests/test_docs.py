@@ -11,7 +11,7 @@ from tests.support.released import released_project
 from tests.support.runs import PROJECT
 
 PAGES = [PROJECT / "README.md", *sorted(PROJECT.glob("docs/*.md"))]
-FULL_PAGES = ("rag.md", "targets.md", "recipes.md")
+FULL_PAGES = ("README.md", "rag.md", "targets.md", "recipes.md")
 
 
 @pytest.mark.parametrize(

@@ -97,6 +97,7 @@ def test_a_model_is_a_folder_beside_the_file_or_else_a_name(project):
         assert parse_arguments(["run", "--config", "project/job.toml"]).embed == expected
 
 
+@pytest.mark.full
 def test_split_shows_what_the_files_model_would_embed(project):
     project.write("job.toml", f'embed = "openai:text-embedding-3-small"\n{JOB}')
     assert "Steep it." in json.loads(configured("split").out.splitlines()[0])["search_text"]

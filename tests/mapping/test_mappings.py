@@ -150,7 +150,7 @@ def test_the_index_gives_the_avro_schema(source, output, define):
     at = datetime(2024, 2, 13, tzinfo=UTC)
     assert full == VALUES | {"id": full["id"], "at": at, "tags": ["one"], "where": POINT}
     assert set(empty.values()) == {empty["id"], None}
-    assert run(source, output, *flags[1:]).counts("documents") == {}
+    assert run(source, output, *flags[1:], "--format=jsonl").counts("documents") == {}
     assert sections(output)[full["id"]]["at"] == VALUES["at"]
 
 
