@@ -11,7 +11,7 @@ from beam_markdown.embedding import packs, vectors
 from beam_markdown.embedding.stage import embed_output
 from beam_markdown.stores.location import locate
 from benchmarks import inputs
-from benchmarks.measure import OURS, header, memory, process, row, seconds, sized
+from benchmarks.measure import OURS, header, memory, process, row, sized
 from tests.support.embedding import CountingModel
 
 SECTIONS_A_FILE = 100
@@ -76,9 +76,9 @@ def main(scratch):
     def measure(title, name):
         cost = process(sys.executable, "-m", __name__, name, output, files)
         embedded, reads = json.loads(Path(f"{output}.json").read_text())
-        row(title, seconds([cost]), memory([cost]), f"{embedded:,}", f"{reads:,}")
+        row(title, memory([cost]), f"{embedded:,}", f"{reads:,}")
 
-    header("A million vectors", "time", "peak memory", "texts embedded", "vectors read")
+    header("A million vectors", "peak memory", "texts embedded", "vectors read")
     inputs.write(source, {f"{file // 100}/{file}.md": page(file) for file in range(files)})
     process(*OURS, "run", source, output, "--format=avro")
     measure("embed, store and publish", "embed")
