@@ -90,6 +90,8 @@ def main(scratch):
         ("OpenSearch", "opensearch", bare_opensearch),
         ("Azure (stand-in)", "azure", bare_azure),
     ):
+        if kind == "opensearch":  # or the first to play would wait for the JVM to warm up
+            timed(kind, bare, output)()
         ours, theirs = take_turns(
             2, {load: timed(kind, load, output) for load in (sync, bare)}
         ).values()

@@ -31,7 +31,8 @@ def main(arguments: Namespace) -> int:
 
 def _in_process(arguments: Namespace) -> Report:
     """Beam's local runner would take the same steps on one thread, after a second's start."""
-    job, followup = read_job(arguments)
+    with _uncollected():  # it imports the target's client
+        job, followup = read_job(arguments)
     names = named_paths(arguments, job.source)
     if arguments.dry_run:
         return dry_run(job, names, followup)
@@ -47,12 +48,20 @@ def _on_beam(arguments: Namespace) -> Report | None:
 
 @contextmanager
 def _importing_beam() -> Iterator[None]:
-    gc.disable()  # its many objects all stay, so collecting them is wasted time
     logging.disable(logging.WARNING)  # it warns of connectors that we do not use
     try:
-        with warnings.catch_warnings(action="ignore"):  # and so do their libraries
+        with _uncollected(), warnings.catch_warnings(action="ignore"):  # and so do their libraries
             yield
     finally:
         logging.disable(logging.NOTSET)
+
+
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """A library's many objects all stay, so collecting them, now or at the exit, is wasted time."""
+    gc.disable()
+    try:
+        yield
+    finally:
         gc.freeze()
         gc.enable()

@@ -159,7 +159,7 @@ def test_a_run_over_a_listing_in_many_tasks(service, output, monkeypatch):
     with object_store(service) as (make_folder, proxy):
         source = make_folder().fill(files)
         proxy.requests.clear()
-        assert run(source, output).counts("files") == {"new": len(files)}
+        assert run(source, output, "--runner=FnApiRunner").counts("files") == {"new": len(files)}
         assert sum("prefix" in request.query for request in proxy.requests) > 16
         assert_true_to(source, output)
 
@@ -169,6 +169,11 @@ def test_a_run_over_a_listing_in_many_tasks(service, output, monkeypatch):
             return start.startswith("top/f") and json_response(403, {})
 
         proxy.interfere = refuse_one_part
-        assert "list" in run(source, output, status=1 if service == "azurite" else 2).err
+        assert (
+            "list"
+            in run(
+                source, output, "--runner=FnApiRunner", status=1 if service == "azurite" else 2
+            ).err
+        )
         proxy.interfere = lambda request: False
         assert_true_to(source, output)
