@@ -29,7 +29,7 @@ def main(scratch):
     for name, folder in folders.items():
         process(*OURS, "run", folder, output := fresh(scratch / "output"))
         ours, theirs, status, verify = take_turns(
-            1 if name == inputs.TENFOLD else 3,
+            3 if name == inputs.TENFOLD else 5,
             {
                 "split": partial(process, *OURS, "split", folder),
                 "script": partial(process, *peer("splitter"), folder),

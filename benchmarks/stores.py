@@ -7,7 +7,7 @@ from benchmarks.measure import OURS, against, header, peer, process, row, second
 from tests.support.folders import object_store
 
 # Beam builds an S3 client for every object.
-COUNTS = {"s3": sized(100), "gcs": sized(500), "azurite": sized(500)}
+COUNTS = {"s3": sized(500), "gcs": sized(2000), "azurite": sized(2000)}
 
 
 def main(scratch):
