@@ -1,6 +1,5 @@
 """A delivery's steps in this process, for repairs and for runs that need no workers."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
@@ -16,6 +15,7 @@ from beam_markdown.delivery.sender import Outcome
 from beam_markdown.delivery.survey import Task, survey
 from beam_markdown.delivery.verdicts import Tally, give_orders, judge_bucket, sum_up
 from beam_markdown.embedding.report import EmbeddingReport
+from beam_markdown.indexing.grouping import group_by_key
 
 
 class Comparison(NamedTuple):
@@ -38,7 +38,7 @@ def deliver(
     delivery, orders, tally = _judge(*open_delivery(destination))
     if tally.problem:
         return close_delivery(delivery, tally, [], None)
-    by_lane = _grouped((shard % delivery.connections, data) for shard, data in orders.items())
+    by_lane = group_by_key((shard % delivery.connections, data) for shard, data in orders.items())
     outcomes = _in_lanes(lanes.remove_files, by_lane.values(), delivery)
     if any(outcome.outage for outcome in outcomes):
         return close_delivery(delivery, tally, outcomes, None)
@@ -49,8 +49,8 @@ def deliver(
 
 
 def _judge(delivery: Delivery, tasks: list[Task]) -> Comparison:
-    buckets = _grouped(pair for task in tasks for pair in survey(task, delivery))
-    shards = _grouped(
+    buckets = group_by_key(pair for task in tasks for pair in survey(task, delivery))
+    shards = group_by_key(
         pair for _, facts in _drained(buckets) for pair in judge_bucket(facts, delivery)
     )
     orders, tallies = {}, []
@@ -59,13 +59,6 @@ def _judge(delivery: Delivery, tasks: list[Task]) -> Comparison:
         orders[shard] = msgspec.msgpack.encode(given)
         tallies.append(tally)
     return Comparison(delivery, orders, sum_up(delivery, tallies))
-
-
-def _grouped(pairs: Iterable[tuple[int, bytes]]) -> dict[int, list[bytes]]:
-    groups = defaultdict(list)
-    for key, data in pairs:
-        groups[key].append(data)
-    return groups
 
 
 def _drained(groups: dict[int, list[bytes]]) -> Iterator[tuple[int, list[bytes]]]:

@@ -1,14 +1,13 @@
 """A whole run in this process: the steps of the Beam graph, without Beam."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 from functools import partial
-from typing import TypeVar
 
 from msgspec import msgpack
 from msgspec.structs import replace
 
 from beam_markdown.indexing import commit, settle
+from beam_markdown.indexing.grouping import group_by_key
 from beam_markdown.indexing.job import Job
 from beam_markdown.indexing.partial import look_at
 from beam_markdown.indexing.plan import Plan, Start, Tally, plan_run, start_run
@@ -17,8 +16,6 @@ from beam_markdown.indexing.routing import ShardInput, decode_entries, pack, rou
 from beam_markdown.indexing.update import update_shard
 from beam_markdown.output.state import Commit
 from beam_markdown.source.folder import Listing
-
-_T = TypeVar("_T")
 
 
 def run_in_process(job: Job, only: Iterable[str] | None = None) -> Commit:
@@ -59,12 +56,12 @@ def _route(
     packs = [item for _, data in listed for item in pack(decode_entries(data), base_url, count)]
     stored = route_state(start, plan, {shard for shard, _ in packs}, range(count))
     routed: list[tuple[int, ShardInput]] = [*packs, *stored]
-    return plan, _grouped(routed)
+    return plan, group_by_key(routed)
 
 
 def _settle_keys(results: list[ShardResult], plan: Plan) -> list[ShardResult]:
     added = [result.added_keys for result in results]
-    claims = _grouped(c for result in results for c in settle.make_claims(result, plan, added))
+    claims = group_by_key(c for result in results for c in settle.make_claims(result, plan, added))
     verdicts = dict(settle.route_verdicts(plan, map(settle.contests_in, claims.values())))
     return [
         settle.settle_shard(result, verdicts[result.shard], plan)
@@ -72,10 +69,3 @@ def _settle_keys(results: list[ShardResult], plan: Plan) -> list[ShardResult]:
         else result
         for result in results
     ]
-
-
-def _grouped(pairs: Iterable[tuple[int, _T]]) -> dict[int, list[_T]]:
-    groups = defaultdict(list)
-    for key, value in pairs:
-        groups[key].append(value)
-    return groups

@@ -6,10 +6,9 @@ from psycopg.sql import SQL, Identifier
 from beam_markdown.mapping.fields import Document, Field
 from beam_markdown.search.table import Table
 from beam_markdown.targets.postgres import PostgresTarget
-from beam_markdown.targets.postgres_table import keyword_expression
+from beam_markdown.targets.postgres_table import HNSW_DIMENSIONS, keyword_expression
 from beam_markdown.targets.target import TargetError
 
-_HNSW_DIMENSIONS = 2000  # above this, the index is of half precision
 _MOST_NEIGHBOURS = 1000  # that one scan of an HNSW index gives
 _HAS_KEYWORD_INDEX = """
     SELECT FROM pg_index WHERE indrelid = to_regclass(quote_ident($1))
@@ -64,7 +63,7 @@ class PostgresTable(Table):
 
     def by_meaning(self, field: str, vector: bytes, limit: int) -> list[str]:
         values = np.frombuffer(vector, "<f4").tolist()
-        cast = f"::halfvec({len(values)})" if len(values) > _HNSW_DIMENSIONS else ""
+        cast = f"::halfvec({len(values)})" if len(values) > HNSW_DIMENSIONS else ""
         query = SQL(
             "SELECT {key}::text FROM {table} WHERE {column} IS NOT NULL "
             f"ORDER BY {{column}}{cast} <=> $1 LIMIT $2"

@@ -15,6 +15,7 @@ from beam_markdown.targets.postgres_connection import PostgresConnection
 from beam_markdown.targets.postgres_table import LONGEST_NAME, create_statements
 from beam_markdown.targets.retry import with_retries
 from beam_markdown.targets.target import (
+    MARKS_TABLE,
     IndexState,
     Item,
     OvertakenError,
@@ -24,8 +25,6 @@ from beam_markdown.targets.target import (
     Vector,
 )
 from beam_markdown.targets.urls import index_name
-
-MARKS_TABLE = "beam_markdown_marks"
 
 _PAGE = 1000
 _COUNT_SECONDS = 900

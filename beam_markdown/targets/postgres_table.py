@@ -11,7 +11,7 @@ from beam_markdown.targets.target import TargetError, Vector
 LONGEST_NAME = 63  # past this, PostgreSQL silently cuts a name short
 # A tsvector holds 1 MB, and a text that gives a larger one could not be stored at all.
 KEYWORD_CHARACTERS = 100_000
-_HNSW_DIMENSIONS = 2000  # pgvector's limit; twice as many fit in half precision
+HNSW_DIMENSIONS = 2000  # pgvector's limit; twice as many fit in half precision
 
 _SQL_TYPES = {
     "string": "text",
@@ -40,9 +40,9 @@ def create_statements(name: str, schema: Schema, vector: Vector | None) -> Itera
     if text and types[text] == "text":
         words = keyword_expression(text, None if schema.search_text else header_field(schema))
         yield SQL("CREATE INDEX ON {} USING gin (({}))").format(table, words)
-    if vector and vector.dimensions <= 2 * _HNSW_DIMENSIONS:
+    if vector and vector.dimensions <= 2 * HNSW_DIMENSIONS:
         indexed = "{} vector_cosine_ops"
-        if vector.dimensions > _HNSW_DIMENSIONS:
+        if vector.dimensions > HNSW_DIMENSIONS:
             indexed = f"({{}}::halfvec({vector.dimensions:d})) halfvec_cosine_ops"
         statement = SQL(f"CREATE INDEX ON {{}} USING hnsw ({indexed})")
         yield statement.format(table, Identifier(vector.field))

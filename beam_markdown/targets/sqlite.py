@@ -27,6 +27,7 @@ from beam_markdown.targets.sqlite_table import (
     quoted,
 )
 from beam_markdown.targets.target import (
+    MARKS_TABLE,
     BatchError,
     IndexState,
     Item,
@@ -40,7 +41,6 @@ from beam_markdown.targets.target import (
 from beam_markdown.targets.urls import index_name
 
 LOCK_SECONDS = 5.0
-MARKS_TABLE = "beam_markdown_marks"
 
 _PAGE = 1000
 _UNIQUE_COLUMNS = """

@@ -10,6 +10,8 @@ from msgspec import Struct
 from beam_markdown.mapping.fields import Document, Field, Schema
 
 Operation = Literal["replace", "merge", "delete"]
+# Where the SQL targets keep their marks.
+MARKS_TABLE = "beam_markdown_marks"
 
 
 class Item(Struct):
