@@ -96,10 +96,12 @@ def test_the_vectors_can_live_in_an_object_store(source, bucket):
 
 
 def test_an_edit_reads_few_vectors_and_rewrites_few_files(source, output, monkeypatch):
-    run(source.fill(pages(300)), output)
+    # Paths decide how large the groups are, so the temporary folder's name must be no part of them.
+    base_url = "--base-url=https://docs.example/"
+    run(source.fill(pages(300)), output, base_url)
     embed(output)
     before = set(output.names("vectors/"))
-    run(source.fill({"d/7.md": "# New\nnew\n"}), output)
+    run(source.fill({"d/7.md": "# New\nnew\n"}), output, base_url)
     reads = mock.Mock(wraps=read_record)
     for module in ("packs", "vectors"):
         monkeypatch.setattr(f"beam_markdown.embedding.{module}.read_record", reads)
