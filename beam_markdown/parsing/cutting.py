@@ -36,7 +36,7 @@ _BARE = re.compile(
     rf"""(?:[\s>|\0]++ | (?:```|~~~|:::|!!!|\?\?\?|===).*+ | \$\$ | [-*_]{{3,}}+{LINE_END}
         | {syntax.TAG} | {syntax.HTML_COMMENT} | {syntax.MDX_COMMENT} | {syntax.LINK_DEFINITION}
         | \{{%[^{{}}]*+\}} | \{{\{{[<%][^{{}}]*+\}}\}} | {syntax.ATTRIBUTE_LIST} | &nbsp;
-        | [\])}};,]++
+        | [\])}};,]++ | [-*+][ \t]
     )*+""",
     re.VERBOSE,
 ).match

@@ -17,7 +17,7 @@ _LINE_MARKUP = re.compile(
             {syntax.LINK_DEFINITION} | {syntax.TABLE_RULE} | [-*_=][-*_= \t]{{2,}}+{LINE_END}
           | \[\[?(?i:toc)\]\]?{LINE_END} | (?:<<<|--8<--)[ ].*+ | \[\^[^\]\s]++\]:
           | (?P<admonition>(?::::++|!!!|\?\?\?\+?|===[+!]*+(?=[ ]")).*+)
-          | [-*+][ \t]++(?:\[[ xX]\][ ])? | \#{{1,6}}[ \t] | \|
+          | (?P<bullet>[-*+])[ \t]++(?:\[[ xX]\][ ])? | \#{{1,6}}[ \t] | \|
         )
       | [ \t]*+>[ \t>]*+
       | import[ ][^\n]*[ ]from[ ]['"][^\s'"]++['"];?{LINE_END}
@@ -106,6 +106,8 @@ def _mask_prose(text: str) -> str:
 def _mask_line(line: re.Match[str]) -> str:
     if line["tag"]:
         return line[0]  # passed over, or the `>` on its last line would be taken for a quote
+    if line["bullet"]:  # many tokenizers ignore line ends, so the items would run together
+        return "\n- ".ljust(len(line[0]), "\0")
     words = line["admonition"]
     shown = words.partition("{")[0].translate(_ADMONITION_MARKS) if words else ""
     return f"\n{shown}".ljust(len(line[0]), "\0")

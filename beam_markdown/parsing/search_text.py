@@ -63,7 +63,7 @@ class SearchText:
 
     def of(self, start: int, end: int) -> str:
         body = unmasked(self.masked[start:end])
-        return self.lead_at(start) + body if body.strip("| \n") else ""
+        return self.lead_at(start) + body if body.strip("-| \n") else ""
 
     def lead_at(self, start: int) -> str:
         """What comes before the text from `start` on, with the line ends that part the two."""
