@@ -159,7 +159,17 @@ class Cutter:
             cuts = cuts[: bisect_left(cuts, True, hi=last, key=lambda c: not self._fits(start, c))]
         if isinstance(cuts, range):
             return chain(filter(self._parts_characters, reversed(cuts)), reversed(cuts))
-        return sorted(cuts, key=lambda cut: (self._depth(cut), -cut))
+        return self._outermost_first(reversed(cuts))
+
+    def _outermost_first(self, cuts: Iterable[int]) -> Iterator[int]:
+        """Lazy, because the first cut outside all blocks is nearly always taken."""
+        inner = []
+        for cut in cuts:
+            if depth := sum([block.start < cut < block.end for block in self._near]):
+                inner.append((depth, -cut))
+            else:
+                yield cut
+        yield from (-cut for _, cut in sorted(inner))
 
     def _boundaries(self, start: int, low: int, high: int) -> Iterator[Sequence[int]]:
         """The offsets between `low` and `high`, for each kind of boundary."""
@@ -182,9 +192,6 @@ class Cutter:
 
     def _is_in(self, cut: int, *kinds: Kind) -> bool:
         return any(block.start < cut < block.end and block.kind in kinds for block in self._near)
-
-    def _depth(self, cut: int) -> int:
-        return sum([block.start < cut < block.end for block in self._near])
 
     def _breaks_a_block(self, cut: int) -> bool:
         """Whether the cut is inside a block that should be whole, and could be."""

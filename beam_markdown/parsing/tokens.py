@@ -15,7 +15,7 @@ from beam_markdown.errors import SettingsError, needs_extra
 _MOST_WORDS = 500_000
 _LONGEST_WORD = 100
 _STEPS = ("normalizer", "pre_tokenizer", "model")
-_IS_SPECIAL = re.compile(r"\[[A-Z]+\]").fullmatch
+_SPECIAL = re.compile(r"\[[A-Z]+\]")
 _MARKS = punctuation.encode()
 _NOT_MARKS = bytes(code for code in range(256) if code not in _MARKS + b"\v\f")
 _MARKS_TO_SPACES = bytes.maketrans(_MARKS, b" " * len(_MARKS))
@@ -56,7 +56,7 @@ def _token_counter(name: str, _version: int) -> Callable[[str], int]:
     kinds = [(definition.get(step) or {}).get("type") for step in _STEPS]
     is_bert = kinds == ["BertNormalizer", "BertPreTokenizer", "WordPiece"]
     # Only the usual special tokens, such as [SEP], are known to leave their neighbours alone.
-    return WordCounts(count, added) if is_bert and all(map(_IS_SPECIAL, added)) else count
+    return WordCounts(count) if is_bert and all(map(_SPECIAL.fullmatch, added)) else count
 
 
 def plain_counter(tokenizer: Any) -> Callable[[str], int]:
@@ -75,10 +75,9 @@ class WordCounts(dict[bytes, int]):
     Each distinct word is tokenized once. Adding up their counts is exact, and far quicker.
     """
 
-    def __init__(self, count: Callable[[str], int], special_tokens: list[str]) -> None:
+    def __init__(self, count: Callable[[str], int]) -> None:
         self._count = count
         self._around = count("")
-        self._special_tokens = [token.encode() for token in special_tokens]
 
     def __missing__(self, word: bytes) -> int:
         count = self._count(word.decode()) - self._around
@@ -92,13 +91,10 @@ class WordCounts(dict[bytes, int]):
         data = text.encode()
         marks = data.translate(None, _NOT_MARKS)
         # `split` takes these two control characters for spaces, and the tokenizer does not.
-        if b"\v" in marks or b"\f" in marks or (b"[]" in marks and self._has_special(data)):
+        if b"\v" in marks or b"\f" in marks or (b"[]" in marks and _SPECIAL.search(text)):
             return self._count(text)
         words = data.translate(_MARKS_TO_SPACES).split()
         return sum(map(self.__getitem__, words), self._around + len(marks))
-
-    def _has_special(self, data: bytes) -> bool:
-        return any(token in data for token in self._special_tokens)
 
 
 class SpanCounts:
