@@ -21,6 +21,10 @@ class RunError(BeamMarkdownError):
     """The run as a whole cannot go on."""
 
 
+class UnforeseenError(RunError):
+    """A fault that no step of ours reported, so it does not tell how far the run got."""
+
+
 class UnfinishedRunError(RunError):
     """The run is committed, but a later step failed. The next run makes up for it."""
 

@@ -1,11 +1,25 @@
 """From a folder to stored vectors with a real model, against the peers and a bare ONNX loop."""
 
 import json
+from pathlib import Path
+from tempfile import mkdtemp
 
 from beam_markdown.embedding.model_files import find_model
 from beam_markdown.embedding.models import load_model
 from benchmarks import inputs
-from benchmarks.measure import IS_TRIAL, OURS, against, header, memory, peer, process, row, seconds
+from benchmarks.measure import (
+    IS_TRIAL,
+    OURS,
+    against,
+    header,
+    memory,
+    peer,
+    process,
+    ratio,
+    row,
+    seconds,
+    take_turns,
+)
 from tests.support.corpus import corpus
 from tests.support.folders import DiskFolder
 from tests.support.runs import sections
@@ -56,7 +70,13 @@ def main(scratch):
     loads = play(source, scratch)
     our_load, our_texts = next(iter(loads.values()))
     (scratch / "texts.json").write_text(json.dumps(our_texts))
-    bare = process(*peer("onnx_loop"), scratch / "texts.json", export)
+    close_race = take_turns(
+        3,
+        {
+            "bare": lambda: process(*peer("onnx_loop"), scratch / "texts.json", export),
+            "ours": lambda: ours(source, Path(mkdtemp(dir=scratch), "ours"))[0],
+        },
+    )
     inputs.write(source, {name: files[name] + b"\nMore.\n" for name in list(files)[::50]})
     edits = loads if IS_TRIAL else play(source, scratch)  # importing torch takes most of a trial
     our_edit = next(iter(edits.values()))[0]
@@ -65,9 +85,10 @@ def main(scratch):
         return seconds([cost]) if cost is our_cost else against([cost], [our_cost])
 
     header("With a model", "first load", "texts", "tokens", "edited", "texts again", "peak memory")
-    for name, (load, texts) in (loads | {"a bare ONNX loop": (bare, our_texts)}).items():
+    for name, (load, texts) in loads.items():
         sizes = f"{len(texts):,}", f"{model.count_tokens(texts):,}"
-        edited = (
-            (timed(edits[name][0], our_edit), len(edits[name][1])) if name in edits else ("", "")
-        )
+        edited = timed(edits[name][0], our_edit), len(edits[name][1])
         row(name, timed(load, our_load), *sizes, *edited, memory([load]))
+    bare, again = close_race.values()
+    header("First load", "a bare ONNX loop", "`run --embed` (share of its speed)")
+    row(f"{len(our_texts):,} texts", seconds(bare), f"{seconds(again)} ({ratio(bare, again):.0%})")

@@ -2,6 +2,6 @@
 
 SUITES = [
     *("splitting", "commands", "transforms", "runs", "tenfold", "rows", "scale", "watch"),
-    *("embedding", "million_vectors", "retrieval", "listing", "workers"),
+    *("features", "embedding", "million_vectors", "retrieval", "listing", "workers"),
 ]
 NEED_SERVERS = ["stores", "targets", "reconciling"]

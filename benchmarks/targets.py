@@ -56,6 +56,10 @@ def sync(index, output):
         report | beam.Map(lambda done: done.require_complete())
 
 
+def flags_of(index):
+    return f"--target={index.direct_url}", f"--target-index={index.name}"
+
+
 def timed(kind, load, output):
     def measure():
         with search_index(kind) as index:
@@ -72,10 +76,10 @@ def timed(kind, load, output):
 def added_to_an_unchanged_run(kind, source, output):
     with search_index(kind) as index:
         run = (*OURS, "run", source, output)
-        flags = (f"--target={index.direct_url}", f"--target-index={index.name}")
+        flags = flags_of(index)
         process(*run, *flags)
         plain, delivering = take_turns(
-            5, {"plain": lambda: process(*run), "target": lambda: process(*run, *flags)}
+            9, {"plain": lambda: process(*run), "target": lambda: process(*run, *flags)}
         ).values()
     return median(a.seconds - b.seconds for a, b in zip(delivering, plain, strict=True))
 
@@ -83,17 +87,21 @@ def added_to_an_unchanged_run(kind, source, output):
 def main(scratch):
     source, output = inputs.write(scratch / "source", inputs.corpus_files()), scratch / "output"
     process(*OURS, "run", source, output)
-    names = ("`SyncTarget`", "bare loop", "share of its speed", "added to an unchanged run")
+
+    def command(index, output):
+        process(*OURS, "run", source, output, *flags_of(index))
+
+    names = ("bare loop", "`run` (share of its speed)", "`SyncTarget`", "added to an unchanged run")
     header("Full load of the corpus", *names)
     for name, kind, bare in (
         ("PostgreSQL", "postgres", bare_postgres),
         ("OpenSearch", "opensearch", bare_opensearch),
         ("Azure (stand-in)", "azure", bare_azure),
     ):
+        turns = {load: timed(kind, load, output) for load in (bare, command, sync)}
         if kind == "opensearch":  # or the first to play would wait for the JVM to warm up
-            timed(kind, bare, output)()
-        ours, theirs = take_turns(
-            2, {load: timed(kind, load, output) for load in (sync, bare)}
-        ).values()
+            turns[bare](), turns[command]()
+        theirs, *ours = take_turns(3, turns).values()
+        shares = (f"{seconds(costs)} ({ratio(theirs, costs):.0%})" for costs in ours)
         added = added_to_an_unchanged_run(kind, source, output)
-        row(name, seconds(ours), seconds(theirs), f"{ratio(theirs, ours):.0%}", f"{added:.2f} s")
+        row(name, seconds(theirs), *shares, f"{added:.2f} s")

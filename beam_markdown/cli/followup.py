@@ -15,7 +15,7 @@ from beam_markdown.delivery.destination import VECTOR_FIELD, Destination
 from beam_markdown.delivery.local import deliver
 from beam_markdown.delivery.report import TargetReport
 from beam_markdown.embedding.models import Model, load_model
-from beam_markdown.embedding.stage import EmbeddingReport, Estimate, embed_output, estimate
+from beam_markdown.embedding.report import EmbeddingReport, Estimate
 from beam_markdown.errors import SettingsError
 from beam_markdown.mapping.definitions import load_definition
 from beam_markdown.stores.location import Location
@@ -97,17 +97,24 @@ class Followup:
 
     def in_process(self) -> FollowupReport:
         """The same for OUTPUT's latest run, in this process."""
-        embed = partial(embed_output, self._output, self._model) if self._model else None
+        embed = self._embed if self._model else None
         if self._destination:
             return FollowupReport.of_target(deliver(self._destination, embed))
         return FollowupReport(embedding=embed() if embed else None)
 
+    def _embed(self) -> EmbeddingReport:
+        from beam_markdown.embedding.stage import embed_output  # NumPy would slow every run's start
+
+        assert self._model
+        return embed_output(self._output, self._model)
+
     def estimate(self, dry_run_in: Location) -> FollowupReport:
         """What would follow the dry run that was staged in that folder."""
-        model = self._model
-        return FollowupReport(
-            would_embed=estimate(self._output, dry_run_in, model) if model else None
-        )
+        if not self._model:
+            return FollowupReport()
+        from beam_markdown.embedding.stage import estimate
+
+        return FollowupReport(would_embed=estimate(self._output, dry_run_in, self._model))
 
 
 def destination_of(arguments: Namespace, output: Location) -> Destination | None:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from beam_markdown.cli.followup import Followup, FollowupReport
 from beam_markdown.cli.outcome import telling_of_commit
 from beam_markdown.cli.report import Report, stale_documents
-from beam_markdown.errors import BeamMarkdownError, RunError
+from beam_markdown.errors import BeamMarkdownError, UnforeseenError
 from beam_markdown.indexing.commit import after_commit, change_files, read_changes
 from beam_markdown.indexing.job import Job, new_attempt
 from beam_markdown.indexing.local import run_in_process
@@ -46,4 +46,4 @@ def _as_run_error() -> Iterator[None]:
         raise
     except Exception as error:
         cause = f"{type(error).__name__}: {error}".rstrip(".: ")
-        raise RunError(f"the run failed: {cause}. Add --debug for details.") from error
+        raise UnforeseenError(f"the run failed: {cause}. Add --debug for details.") from error

@@ -46,7 +46,7 @@ def launch(arguments: Namespace) -> Report | None:
             only=names is not None,
             attempt=None if runner.only_builds else new_attempt(),
         )
-        with telling_of_commit(job), unwrapped_errors(arguments.debug, lambda: False):
+        with telling_of_commit(job), unwrapped_errors(arguments.debug):
             pipeline = runner.pipeline()
             begin = pipeline if names is None else pipeline | "Paths" >> beam.Create(names)
             _build(begin, job, followup if follows else None, scratch)

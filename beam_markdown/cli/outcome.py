@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from beam_markdown.errors import BeamMarkdownError, RunError, UnfinishedRunError
+from beam_markdown.errors import BeamMarkdownError, RunError, UnfinishedRunError, UnforeseenError
 from beam_markdown.indexing.job import Job
 from beam_markdown.indexing.progress import MAY_HAVE_COMMITTED
 from beam_markdown.output import state
@@ -23,7 +23,7 @@ def telling_of_commit(job: Job) -> Iterator[None]:
         try:
             has_committed = _has_committed(job)
         except (OSError, BeamMarkdownError):
-            if str(error).endswith("--debug for details."):  # our own errors say what was done
+            if isinstance(error, UnforeseenError):
                 raise RunError(f"{error} {MAY_HAVE_COMMITTED}") from error
             raise error from None
         if has_committed:

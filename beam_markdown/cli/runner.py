@@ -3,7 +3,7 @@
 import argparse
 import logging
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -13,7 +13,7 @@ from apache_beam.options.pipeline_options import PipelineOptions
 from beam_markdown import errors
 from beam_markdown.cli.arguments import describe_unknown
 from beam_markdown.cli.workers import WORKER_DIED, run_with_workers
-from beam_markdown.errors import RunError, SettingsError, UnfinishedRunError
+from beam_markdown.errors import RunError, SettingsError, UnforeseenError
 from beam_markdown.transforms.common import refuse_dask
 from beam_markdown.transforms.keywords import flags_in_errors
 
@@ -80,7 +80,7 @@ def _check_flags(parser: argparse.ArgumentParser, arguments: argparse.Namespace)
 
 
 @contextmanager
-def unwrapped_errors(debug: bool, has_committed: Callable[[], bool]) -> Iterator[None]:
+def unwrapped_errors(debug: bool) -> Iterator[None]:
     """Raise a step's error as itself, and keep Beam from logging its traceback as well.
 
     Transforms that are made in here name flags in their errors, not keywords.
@@ -102,9 +102,7 @@ def unwrapped_errors(debug: bool, has_committed: Callable[[], bool]) -> Iterator
         cause = f"{type(error).__name__}: " + str(error).strip().rpartition("\n")[2].rstrip(".")
         if _LOST_WORKER.search(str(error)):
             cause = WORKER_DIED
-        raise (UnfinishedRunError if has_committed() else RunError)(
-            f"the pipeline failed: {cause}. Add --debug for details."
-        ) from error
+        raise UnforeseenError(f"the pipeline failed: {cause}. Add --debug for details.") from error
     for handler in handlers:  # not on failure, as Beam's threads go on logging after it
         handler.removeFilter(_has_no_traceback)
 

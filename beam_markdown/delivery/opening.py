@@ -21,6 +21,7 @@ from beam_markdown.delivery.marks import (
 from beam_markdown.delivery.ownership import Claim
 from beam_markdown.delivery.survey import Task, plan_survey
 from beam_markdown.documents.diff import digest
+from beam_markdown.embedding.model import embedder_field
 from beam_markdown.errors import UnfinishedRunError
 from beam_markdown.output.cursors import Cursor, read_cursors, write_cursor
 from beam_markdown.output.folder import Output, storage_faults
@@ -158,7 +159,7 @@ class _Opening:
         destination, mark, cursor = self._destination, self.delivery.mark, self.delivery.cursor
         before = list(self._own.values())
         if not before and not cursor.lease and cursor.model:  # a cursor of format 1
-            field = cursor.model.rpartition("(")[2].partition(",")[0]
+            field = embedder_field(cursor.model)
             before = [replace(mark, model=cursor.model, vector_field=field)]
             before[0].has_other_vectors = not cursor.is_loaded
         if destination.vector:

@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import quote, unquote
 
 from beam_markdown.errors import SettingsError
-from beam_markdown.parsing.search_text import FOLDER_PAGES
+from beam_markdown.parsing.syntax import FOLDER_PAGES
 
 _PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
 _PAGE_AND_ENDING = re.compile(r"\{page\}(/|\.html?)?")

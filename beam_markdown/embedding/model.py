@@ -1,5 +1,6 @@
 """What the embedding stage asks of a model."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any
@@ -51,3 +52,14 @@ class Model(ABC):
 
     def embed_question(self, question: str) -> bytes:
         return self.embed_documents([question])[0]
+
+
+def embedder_name(model: str, field: str, dimensions: int) -> str:
+    """The name of an `Embedder`'s vectors. OUTPUT and indexes record it, so its form is fixed."""
+    return f"{model} ({field}, {dimensions} dimensions)"
+
+
+def embedder_field(name: str) -> str | None:
+    """The field in such a name, or None if the name is a `Model`'s."""
+    found = re.fullmatch(r".* \((.*), \d+ dimensions\)", name, re.DOTALL)
+    return found and found[1]

@@ -48,7 +48,8 @@ class OnnxModel(Model):
         return sum(map(len, self._encode(self._recipe.document_prefix, texts)))
 
     def batches(self, texts: Sequence[str], most: int) -> list[list[str]]:
-        lengths = map(len, self._encode(self._recipe.document_prefix, texts))
+        count, recipe = token_counter(str(find_model(self.name).tokenizer)), self._recipe
+        lengths = (min(count(recipe.document_prefix + text), recipe.max_tokens) for text in texts)
         batches: list[list[str]] = []
         room = 0
         for length, text in sorted(zip(lengths, texts, strict=True), reverse=True):

@@ -17,8 +17,6 @@ from beam_markdown.output.folder import Output, storage_faults
 from beam_markdown.output.state import Commit, StoredFile
 from beam_markdown.stores.location import Location
 
-__all__ = ["EmbeddingReport", "Estimate", "embed_output", "estimate"]
-
 
 def embed_output(output: Location, model: Model) -> EmbeddingReport:
     """Give each document of the latest run a vector in the store, and publish the vectors.

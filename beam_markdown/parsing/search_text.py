@@ -8,9 +8,7 @@ from typing import Any
 from beam_markdown.parsing.blocks import Block
 from beam_markdown.parsing.readable import mask, readable_line, unmasked
 from beam_markdown.parsing.section import embedding_text
-
-# Names that stand for their folder. No folder is named, so that renaming one embeds nothing again.
-FOLDER_PAGES = ("index", "_index", "readme")
+from beam_markdown.parsing.syntax import FOLDER_PAGES
 
 _NAME_GAPS = re.compile(r"[-_.\s]+|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})").sub
 _LETTERS = re.compile(r"[^\W_]+").findall
@@ -18,7 +16,7 @@ _LONGEST_NAME = 1000
 
 
 class PageContext:
-    """The names that lead each text of one page."""
+    """The names that lead a page's texts. No folder is named, so renaming one embeds nothing."""
 
     def __init__(self, file_name: str, front_matter: dict[str, Any]) -> None:
         stem = file_name.rpartition("/")[2].rsplit(".", 1)[0]

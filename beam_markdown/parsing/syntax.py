@@ -48,3 +48,6 @@ LINK_DEFINITION = (
     rf"""(?:[ \t]++(?:"[^\n]*"|'[^\n]*'|\([^()\n]*+\)))?{LINE_END}"""
 )
 TABLE_RULE = rf"(?=[-: \t]*+\|)[|: \t]*+-[-|: \t]*+{LINE_END}"
+
+# The names of pages that stand for their folder.
+FOLDER_PAGES = ("index", "_index", "readme")

@@ -5,6 +5,7 @@ from contextlib import closing
 from typing import NamedTuple
 
 from beam_markdown.delivery.marks import Mark, index_marks
+from beam_markdown.embedding.model import embedder_field
 from beam_markdown.embedding.models import load_model
 from beam_markdown.errors import BeamMarkdownError, RunError, SettingsError
 from beam_markdown.mapping.fields import PATH, Document, Field
@@ -92,7 +93,7 @@ def _table(target: Target, name: str, roles: dict[str, str], columns: list[Field
 
 def _embed(question: str, mark: Mark | None, chosen: str | None, dimensions: int | None) -> bytes:
     recorded = mark.model if mark else None
-    if recorded and recorded.endswith(" dimensions)"):
+    if recorded and embedder_field(recorded):
         if not chosen:
             raise SettingsError(f"an Embedder made its vectors, {recorded}. Give --embed MODEL.")
         recorded = None

@@ -9,6 +9,7 @@ from apache_beam.pvalue import AsIter, AsSingleton
 from apache_beam.transforms.window import GlobalWindows
 
 from beam_markdown.embedding.missing import find_needs, first_places, read_windows, slices
+from beam_markdown.embedding.model import embedder_name
 from beam_markdown.embedding.models import Model, load_model
 from beam_markdown.embedding.plan import Plan, Work, plan_embedding
 from beam_markdown.embedding.publishing import close_stage, publish_part, settle
@@ -42,7 +43,7 @@ class Embedder:
             raise SettingsError("the embedder must have exactly one column.")
         self.transform = transform
         self.column: str | None = columns[0]
-        self.model = f"{name} ({field}, {dimensions} dimensions)"
+        self.model = embedder_name(name, field, dimensions)
         self.dimensions, self.field = dimensions, field
 
 
@@ -57,16 +58,21 @@ class EmbedSections(beam.PTransform):
     def __init__(self, output: Path, embedder: Embedder | str | Model) -> None:
         super().__init__()
         self._output = locate(output, "OUTPUT")
-        self._embedder = load_model(embedder) if isinstance(embedder, str) else embedder
+        if isinstance(embedder, str):
+            embedder = load_model(embedder, self._output)
+        self._embedder = embedder
+        self._name = embedder.model if isinstance(embedder, Embedder) else embedder.name
+
+    def display_data(self) -> dict[str, str]:
+        return {"output": self._output.url, "model": self._name}
 
     def expand(self, after: Any) -> Any:
-        output, embedder = configured(self._output, after.pipeline), self._embedder
-        name = embedder.model if isinstance(embedder, Embedder) else embedder.name
+        output, name = configured(self._output, after.pipeline), self._name
         trigger = start_signal(after, "EmbedSections")
         work = trigger | "Plan" >> beam.Map(lambda _: plan_embedding(output, name))
         plan = AsSingleton(work | "Share" >> beam.Map(lambda work: work.plan), None)
         missing = work | "Find missing" >> _FindMissing(plan)
-        outcomes = missing | "Embed" >> _Embed(embedder, plan)
+        outcomes = missing | "Embed" >> _Embed(self._embedder, plan)
         return (work, outcomes) | "Publish" >> _Publish(plan)
 
 

@@ -1,20 +1,16 @@
 """The keywords that transforms take, and errors that name keywords rather than flags."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from difflib import get_close_matches
-from functools import wraps
 from types import TracebackType
-from typing import Any, ParamSpec, TypedDict, TypeVar, get_args
+from typing import Any, TypedDict, get_args
 
 from beam_markdown import choices
 from beam_markdown.errors import BeamMarkdownError, Failure, SettingsError
 from beam_markdown.mapping.definitions import Definition
-
-_P = ParamSpec("_P")
-_R = TypeVar("_R")
 
 
 class SplitOptions(TypedDict, total=False):
@@ -141,7 +137,7 @@ class Wording:
     """Rewords `--max-chars` as `max_chars=` in errors, unless it was made in `flags_in_errors`.
 
     Make one in a transform's constructor and keep it. Use it as a context manager there and in
-    DoFns, or wrap the function of a step in it.
+    DoFns.
     """
 
     def __init__(self) -> None:
@@ -159,16 +155,6 @@ class Wording:
     def __exit__(self, _: object, error: BaseException | None, __: TracebackType | None) -> None:
         if isinstance(error, BeamMarkdownError):
             error.args = (self.text(str(error)),)
-
-    def __call__(self, step: Callable[_P, _R]) -> Callable[_P, _R]:
-        """`step` must not be a generator, whose errors come only after it has returned."""
-
-        @wraps(step)
-        def reworded(*arguments: _P.args, **keywords: _P.kwargs) -> _R:
-            with self:
-                return step(*arguments, **keywords)
-
-        return reworded
 
 
 def _as_keyword(flag: re.Match[str]) -> str:

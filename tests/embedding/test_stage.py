@@ -10,7 +10,8 @@ from apache_beam.testing.util import assert_that, equal_to
 
 from beam_markdown.embedding.packs import read_record
 from beam_markdown.embedding.pruning import prune_vectors
-from beam_markdown.embedding.stage import EmbeddingReport, embed_output
+from beam_markdown.embedding.report import EmbeddingReport
+from beam_markdown.embedding.stage import embed_output
 from beam_markdown.embedding.vectors import VectorStore
 from beam_markdown.output.folder import Output
 from beam_markdown.stores.location import locate

@@ -20,12 +20,9 @@ from beam_markdown.transforms.keywords import Wording, flags_in_errors
     ],
 )
 def test_flags_become_keywords_except_for_the_command(flags, keywords):
-    def fail():
-        raise SettingsError(flags)
-
     with flags_in_errors():
         for_the_command = pickle.loads(pickle.dumps(Wording()))
     for wording, expected in ((Wording(), keywords), (for_the_command, flags)):
-        with pytest.raises(SettingsError) as raised:
-            wording(fail)()
+        with pytest.raises(SettingsError) as raised, wording:
+            raise SettingsError(flags)
         assert str(raised.value) == expected
