@@ -9,6 +9,7 @@ from beam_markdown import choices
 
 # Markup whose letters a reader does not see. Other marks vanish with the punctuation.
 _HIDDEN_MARKUP = re.compile(r"\]\(|\]\[|<|&#?\w+;|_(?<![^\W_]_)|_(?![^\W_])|`\s.*`").search
+_ANY_MARKUP = re.compile(r"[`*\[<&\\:\0\r\n]|_(?<![^\W_]_)|_(?![^\W_])").search
 _LONGEST_RENDERED = 1000  # inline parsing is not linear on every input
 _EMOJI = re.compile(r"(`[^`]*+`)|(?<![\w:]):[a-z][a-z0-9_+-]*+:(?![\w:])").sub
 _VITEPRESS_GAPS = re.compile(r"""[\s~`!@#$%^&*()\-_+=\[\]{}|\\;:"'“”‘’<>,.?/]+""").sub
@@ -55,7 +56,7 @@ _SLUGS: dict[choices.Anchors, Callable[[str], str]] = {
 
 
 def _without_emoji(title: str) -> str:
-    return _rendered(_EMOJI(r"\1", title))
+    return _rendered(_EMOJI(r"\1", title)) if _ANY_MARKUP(title) else title
 
 
 def _rendered(title: str) -> str:

@@ -6,6 +6,7 @@ import sqlite3
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -173,8 +174,9 @@ class SqliteTarget(Target):
             if items[0].operation == "replace":
                 self._replace(connection, items)
             else:
-                statement = f"DELETE FROM {quoted(self.table)} WHERE {quoted(self._key)} = ?"
-                connection.executemany(statement, [(item.key,) for item in items])
+                start = f"DELETE FROM {quoted(self.table)} WHERE {quoted(self._key)} IN"
+                for values, keys in _value_lists(connection, [[item.key] for item in items]):
+                    connection.execute(f"{start} (VALUES {values})", keys)
         return []
 
     def _stored(self, item: Item) -> dict[str, Any]:
@@ -189,12 +191,13 @@ class SqliteTarget(Target):
         names = list({name: None for row in rows for name in row})
         # Columns that we do not fill go back to their defaults: their vectors would be stale.
         replaced = (quoted(name) for name in self._declared if name != ROW)
-        connection.executemany(
-            f"INSERT INTO {quoted(self.table)} ({', '.join(map(quoted, names))}) "
-            f"VALUES ({', '.join('?' * len(names))}) ON CONFLICT ({quoted(self._key)}) "
-            f"DO UPDATE SET {', '.join(f'{name} = excluded.{name}' for name in replaced)}",
-            [list(map(row.get, names)) for row in rows],
+        start = f"INSERT INTO {quoted(self.table)} ({', '.join(map(quoted, names))}) VALUES"
+        end = (
+            f"ON CONFLICT ({quoted(self._key)}) "
+            f"DO UPDATE SET {', '.join(f'{name} = excluded.{name}' for name in replaced)}"
         )
+        for values, parameters in _value_lists(connection, [[*map(r.get, names)] for r in rows]):
+            connection.execute(f"{start} {values} {end}", parameters)
 
     def _merge(self, connection: sqlite3.Connection, item: Item) -> bool:
         row = self._stored(item)
@@ -280,3 +283,14 @@ class SqliteTarget(Target):
         if self._connection:
             self._connection.close()
             self._connection = None
+
+
+def _value_lists(
+    connection: sqlite3.Connection, rows: list[list[Any]]
+) -> Iterator[tuple[str, list[Any]]]:
+    """As many rows a statement as it can take, because FTS5 writes a segment after each."""
+    marks = f"({', '.join('?' * len(rows[0]))})"
+    most = connection.getlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER) // len(rows[0])
+    for at in range(0, len(rows), most):
+        some = rows[at : at + most]
+        yield ", ".join([marks] * len(some)), list(chain.from_iterable(some))

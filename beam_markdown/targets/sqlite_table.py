@@ -35,7 +35,7 @@ _FIELD_TYPES: dict[str, FieldType] = {
     "INT": "long",
     **dict.fromkeys(("REAL", "FLOA", "DOUB", "NUMERIC", "BLOB"), "double"),
 }
-_space_out = re.compile(UNSPACED).subn
+_split_at_unspaced = re.compile(f"({UNSPACED})").split
 
 
 def quoted(name: str) -> str:
@@ -95,8 +95,9 @@ def extra_words(headers: Any, *texts: Any) -> str | None:
     """What the keyword index needs besides the texts: the headers, and unspaced words cut up."""
     levels = as_value(Field(HEADERS, "json"), headers)
     own = " ".join(str(x) for x in levels.values() if x) if isinstance(levels, dict) else ""
-    spaced, count = _space_out(r" \g<0> ", " ".join([own, *(str(x) for x in texts if x)]))
-    return spaced if count else own or None
+    whole = " ".join([own, *(str(x) for x in texts if x)])
+    parts = [] if whole.isascii() else _split_at_unspaced(whole)
+    return " ".join(parts) if len(parts) > 1 else own or None
 
 
 def column_field(name: str, declared: str) -> Field:

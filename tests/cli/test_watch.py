@@ -2,11 +2,15 @@
 
 import os
 import shutil
+import signal
 import time
 
 import pytest
 from filelock import FileLock
 
+from beam_markdown.embedding.packs import shape
+from beam_markdown.embedding.vectors import VectorStore
+from beam_markdown.stores.location import Location
 from tests.support.embedding import openai_endpoint
 from tests.support.folders import DiskFolder, object_store
 from tests.support.runs import assert_true_to, command, run, sections
@@ -54,8 +58,10 @@ def test_a_quiet_source_makes_no_runs(source, output, tmp_path):
 @pytest.mark.full
 def test_a_burst_is_one_run(source, output):
     with watching(source.fill({f"{n}.md": "old" for n in range(60)}), output) as watch:
+        watch.process.send_signal(signal.SIGSTOP)  # on a busy machine, we may be slow to begin
         for number in range(60):  # in its middle, the shrink guard would refuse
             source.delete(f"{number}.md")
+        watch.process.send_signal(signal.SIGCONT)
         time.sleep(0.1)
         source.fill({f"{n}.md": "new" for n in range(60)})
         watch.until(lambda: watch.runs[1:])
@@ -139,7 +145,9 @@ def test_it_embeds_each_edit_and_drops_the_vectors_of_old_ones(source, output):
         for number in range(4):
             source.write("a.md", f"edit {number}")
             watch.until(lambda: any(f"edit {number}" in t for t in model.texts))  # noqa: B023
-        time.sleep(1.5)
+        store = VectorStore(Location(output.url), "openai:stand-in")
+        watch.until(lambda: all(store.get(model.texts[-1:])))
+        watch.until(lambda: sum(shape(pack)[0] for pack in store.packs.names()) == 2)
         assert watch.stop() == 0
         assert sum("still" in text for text in model.texts) == 1
     assert stored() < 2 * at_first

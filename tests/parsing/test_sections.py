@@ -6,7 +6,7 @@ import pytest
 
 from beam_markdown import split_sections
 from beam_markdown.errors import SettingsError
-from beam_markdown.parsing.anchors import slug
+from beam_markdown.parsing.anchors import assign_anchors, slug
 from beam_markdown.parsing.commonmark import rendered_text
 from beam_markdown.parsing.markdown import parse_markdown
 from tests.support.generated import plain_headers, tangled_markdown
@@ -155,6 +155,16 @@ def test_bad_options_are_named():
         split_sections(b"text")
     with pytest.raises(SettingsError, match="'depth'"):
         split_sections("", depth=2)
+
+
+@pytest.mark.parametrize("style", ["mkdocs", "vitepress"])
+def test_a_header_with_no_markup_need_not_be_rendered(style):
+    """An empty comment forces the rendering, and leaves nothing."""
+    rng = random.Random(9)
+    parts = [*"aB _*`[]!é-\\~.:\t", "[x y]", "(u/v)", "<i>", "&amp;", ":ok:"]
+    for _ in range(3000):
+        title = "a" + "".join(rng.choices(parts, k=rng.randint(0, 6))) + "z"
+        assert assign_anchors([title], {}, style) == assign_anchors([f"{title}<!---->"], {}, style)
 
 
 def test_a_slug_is_that_of_the_rendered_header():

@@ -50,6 +50,22 @@ def test_the_keyword_index_follows_other_writers_and_a_vacuum(source, output, ta
     assert (len(hits("kettle 007", *target.flags)), hits("samovar", *target.flags)) == (2, [])
 
 
+def test_a_batch_may_hold_more_values_than_one_statement(source, output, target, monkeypatch):
+    connect = sqlite3.connect
+
+    def with_a_low_limit(*arguments, **options):
+        connection = connect(*arguments, **options)
+        connection.setlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER, 30)
+        return connection
+
+    monkeypatch.setattr(sqlite3, "connect", with_a_low_limit)
+    for count, word in ((75, "kettle"), (5, "urn")):
+        source.write("a.md", "".join(f"# Part {n}\n{word}\n" for n in range(count)))
+        run(source, output, *target.flags, "--max-shrink=1")
+        assert_in_step(output, target)
+        assert len(hits("kettle urn", *target.flags, "--limit=99")) == count
+
+
 def test_a_dropped_table_leaves_no_words_behind(source, output, target):
     run(source.fill(TEA), output, *target.flags)
     target.drop()

@@ -3,6 +3,7 @@
 import os
 import uuid
 from contextlib import contextmanager
+from pathlib import Path
 from unittest import mock
 
 from beam_markdown.stores.location import locate
@@ -42,8 +43,9 @@ class DiskFolder(Folder):
         (self.path / name).unlink()
 
     def names(self, prefix=""):
-        files = (path for path in (self.path / prefix).rglob("*") if path.is_file())
-        return sorted(path.relative_to(self.path).as_posix() for path in files)
+        """Unlike `rglob`, `os.walk` goes on when a running command removes a folder."""
+        paths = (Path(top, n) for top, _, names in os.walk(self.path / prefix) for n in names)
+        return sorted(path.relative_to(self.path).as_posix() for path in paths if path.is_file())
 
 
 class S3Folder(Folder):
