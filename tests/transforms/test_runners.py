@@ -23,7 +23,11 @@ RUNNERS = {
 }
 
 
-@pytest.fixture(params=[*list(RUNNERS)[:3], pytest.param("processes", marks=pytest.mark.full)])
+# Beam's workers listen on every interface, and only the full checks have a network of their own.
+_LISTENING = [pytest.param(name, marks=pytest.mark.full) for name in ("threads", "processes")]
+
+
+@pytest.fixture(params=["bundle based", "direct", *_LISTENING])
 def flags(request):
     return RUNNERS[request.param]
 
