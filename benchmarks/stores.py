@@ -8,6 +8,7 @@ from tests.support.folders import object_store
 
 # Beam builds an S3 client for every object.
 COUNTS = {"s3": sized(500), "gcs": sized(2000), "azurite": sized(2000)}
+NAMES = {"s3": "S3 (moto)", "gcs": "GCS", "azurite": "Azure Blob (Azurite)"}
 
 
 def main(scratch):
@@ -32,4 +33,5 @@ def main(scratch):
             again = [process(*command)]
             reads = sum(request.path.endswith(".md") for request in proxy.requests)
             theirs = [process(*peer("match_files"), source.url, count, *source.flags)]
-            row(service, f"{count:,}", seconds(ours), against(theirs, ours), seconds(again), reads)
+            times = seconds(ours), against(theirs, ours), seconds(again)
+            row(NAMES[service], f"{count:,}", *times, reads)

@@ -154,6 +154,8 @@ def test_json_and_arrays(rows):
         ('{\n"a": NaN}', "json", "line 2 holds NaN"),
         ('{"a": "\\ud800"}', "json", "cannot be read"),
         (LINES, "json", "--parsing-mode jsonLines"),
+        ('[\n  {"a": 1}\n]\n', "jsonLines", "--parsing-mode jsonArray"),
+        ('{\n  "a": 1\n}\n', "jsonLines", "one object over several lines"),
         ("[]", "json", "--parsing-mode jsonArray"),
         ("{}", "jsonArray", "--document-root"),
         ('{"a":' * 70 + "1" + "}" * 70, "json", "nested more than 64"),
