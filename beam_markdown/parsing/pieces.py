@@ -31,10 +31,6 @@ class SizeCap:
         """A text of many times the usual length is not worth counting: it is cut."""
         return len(text) <= 64 * self.stride and self.measure(text) <= self.size
 
-    def needs_no_cutter(self, text: str) -> bool:
-        """A long text seldom fits, and the cutter would count it again."""
-        return 2 * len(text) <= 3 * self.stride and self.measure(text) <= self.size
-
     def limits(
         self, text: str, shown: Callable[[str], str], lead_at: Callable[[int], str]
     ) -> tuple[Fits, Fits | None, int]:
@@ -78,7 +74,7 @@ class Pieces:
             return
         for section in sections:
             path = self.header_path(section.headers) if self._counts_headers else ""
-            if not cap or cap.needs_no_cutter(embedding_text(path, section.content)):
+            if not cap or cap.holds(embedding_text(path, section.content)):
                 yield section
                 continue
             lines = with_line_feeds(section.content)
@@ -94,7 +90,7 @@ class Pieces:
             lines, blocks, self._shortened(lead), partial(self._shortened, share=0.75)
         )
         section.search_text = search.of(0, len(lines))
-        if not cap or cap.needs_no_cutter(section.search_text):
+        if not cap or cap.holds(section.search_text):
             yield section
             return
         limits = cap.limits(search.masked, unmasked, search.lead_at)
