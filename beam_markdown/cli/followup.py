@@ -64,12 +64,12 @@ class Followup:
     def __init__(self, arguments: Namespace, output: Location) -> None:
         self._arguments, self._output = arguments, output
         self.options = settings_options(arguments)
-        self._model = load_model(arguments.embed, output) if arguments.embed else None
+        self._model = load_model(arguments.embed) if arguments.embed else None
         if self._model:
             self.options |= implied_by(self._model, self.options)
         self._destination = destination_of(arguments, output)
         if self._destination and self._model:
-            vector = Vector(VECTOR_FIELD, self._model.dimensions)
+            vector = Vector(VECTOR_FIELD, self._model.dimensions_in(output))
             self._destination = replace(self._destination, model=self._model.name, vector=vector)
         self.has_work = bool(self._destination or self._model)
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from beam_markdown.errors import RunError
+from beam_markdown.stores.location import Location
 
 
 class ModelError(RunError):
@@ -28,6 +29,10 @@ class Model(ABC):
     @property
     @abstractmethod
     def dimensions(self) -> int: ...
+
+    def dimensions_in(self, output: Location) -> int:
+        """The same, but the vectors stored in `output` may spare an endpoint a request."""
+        return self.dimensions
 
     @property
     def concurrency(self) -> int:

@@ -42,22 +42,22 @@ _URL_SECRETS = re.compile(r"(?<=://)[^/\s]*@|\?\S*=\S*")
 class OpenAiModel(Model):
     """The endpoint and the key are read from the environment of each process, and never kept."""
 
-    def __init__(self, spec: str, output: Location | None) -> None:
+    def __init__(self, spec: str) -> None:
         with needs_extra("openai", spec):
             if not find_spec("openai"):
                 raise ImportError("No module named 'openai'")
         self.name = spec
         self._model = spec.removeprefix("openai:")
-        self._output = output
         self._has_answered = False
 
     @cached_property
     def dimensions(self) -> int:
-        if self._output and (stored := VectorStore(self._output, self.name).dimensions()):
-            return stored
         if self._model in _OPENAI_DIMENSIONS and not any(map(os.environ.get, _ENDPOINTS)):
             return _OPENAI_DIMENSIONS[self._model]
         return len(self._probe()) // 4
+
+    def dimensions_in(self, output: Location) -> int:
+        return VectorStore(output, self.name).dimensions() or self.dimensions
 
     @property
     def concurrency(self) -> int:

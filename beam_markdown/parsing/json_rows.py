@@ -59,14 +59,17 @@ def _explain(text: str, first_line: int, error: Exception) -> str:
 
 
 def json_lines_rows(lines: Iterable[str]) -> Iterator[Row]:
+    is_first = True
     for number, line in enumerate(lines, 1):
-        if number == 1 and (line.lstrip()[:1] == "[" or line.strip() == "{"):
+        if not line or line.isspace():
+            continue
+        if is_first and (line.lstrip()[0] == "[" or line.strip() == "{"):
             raise FileError(
-                "line 1 is not one whole JSON object. For an array, use --parsing-mode jsonArray; "
-                "for one object over several lines, use --parsing-mode json."
+                f"line {number} is not one whole JSON object. For an array, use --parsing-mode "
+                "jsonArray; for one object over several lines, use --parsing-mode json."
             )
-        if line and not line.isspace():
-            yield number, _as_row(parse_json(line, number), "line", number)
+        is_first = False
+        yield number, _as_row(parse_json(line, number), "line", number)
 
 
 def json_rows(text: str, root: str, *, is_array: bool) -> Iterator[Row]:

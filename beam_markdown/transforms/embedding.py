@@ -47,6 +47,10 @@ class Embedder:
         self.dimensions, self.field = dimensions, field
 
 
+def model_name(embedder: Embedder | Model) -> str:
+    return embedder.model if isinstance(embedder, Embedder) else embedder.name
+
+
 class EmbedSections(beam.PTransform):
     """Make `output` hold a vector for each document of its latest run, and publish them.
 
@@ -59,9 +63,9 @@ class EmbedSections(beam.PTransform):
         super().__init__()
         self._output = locate(output, "OUTPUT")
         if isinstance(embedder, str):
-            embedder = load_model(embedder, self._output)
+            embedder = load_model(embedder)
         self._embedder = embedder
-        self._name = embedder.model if isinstance(embedder, Embedder) else embedder.name
+        self._name = model_name(embedder)
 
     def display_data(self) -> dict[str, str]:
         return {"output": self._output.url, "model": self._name}

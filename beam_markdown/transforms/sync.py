@@ -23,11 +23,11 @@ from beam_markdown.embedding.models import Model, load_model
 from beam_markdown.errors import SettingsError
 from beam_markdown.indexing.shrinkage import DEFAULT_MAX_SHRINK
 from beam_markdown.mapping.definitions import Definition, load_definition
-from beam_markdown.stores.location import Path, locate
+from beam_markdown.stores.location import Location, Path, locate
 from beam_markdown.targets.address import DEFAULT_INDEX, Address
 from beam_markdown.targets.target import Target, Vector
 from beam_markdown.transforms.common import configured, count, start_signal
-from beam_markdown.transforms.embedding import Embedder, EmbedSections
+from beam_markdown.transforms.embedding import Embedder, EmbedSections, model_name
 from beam_markdown.transforms.keywords import Wording
 
 
@@ -63,13 +63,7 @@ class SyncTarget(beam.PTransform):
         if isinstance(target, Target) and target_index:
             raise SettingsError("target_index goes with a URL. A Target names its own index.")
         location = locate(output, "OUTPUT")
-        self._embedder = load_model(embedder, location) if isinstance(embedder, str) else embedder
-        model, vector = None, None
-        if isinstance(self._embedder, Embedder):
-            model = self._embedder.model
-            vector = Vector(self._embedder.field, self._embedder.dimensions)
-        elif self._embedder:
-            model, vector = self._embedder.name, Vector(VECTOR_FIELD, self._embedder.dimensions)
+        self._embedder = load_model(embedder) if isinstance(embedder, str) else embedder
         self._wording = Wording()
         with self._wording:
             self._destination = Destination(
@@ -78,10 +72,9 @@ class SyncTarget(beam.PTransform):
                 if isinstance(target, Target)
                 else Address(target, target_index or DEFAULT_INDEX),
                 None if index is None else load_definition(index, "index")[0],
-                model,
-                vector,
-                max_shrink,
-                target_connections,
+                model_name(self._embedder) if self._embedder else None,
+                max_shrink=max_shrink,
+                connections=target_connections,
             )
             self._destination.check()
 
@@ -92,7 +85,8 @@ class SyncTarget(beam.PTransform):
 
     def expand(self, after: Any) -> Any:
         output = configured(self._destination.output, after.pipeline)
-        destination = replace(self._destination, output=output)
+        vector = _vector_of(self._embedder, output) if self._embedder else None
+        destination = replace(self._destination, output=output, vector=vector)
         trigger = start_signal(after, "SyncTarget")
         delivery, tally, orders = trigger | "Compare" >> _Compare(destination)
         shared = _shared(delivery, "delivery"), _shared(tally, "tally")
@@ -111,6 +105,12 @@ class SyncTarget(beam.PTransform):
         return delivery | "Close" >> beam.Map(
             _close, self._wording, shared[1], AsIter(written), *before
         )
+
+
+def _vector_of(embedder: Embedder | Model, output: Location) -> Vector:
+    if isinstance(embedder, Embedder):
+        return Vector(embedder.field, embedder.dimensions)
+    return Vector(VECTOR_FIELD, embedder.dimensions_in(output))
 
 
 class _Compare(beam.PTransform):

@@ -2,8 +2,11 @@
 
 import subprocess
 
+import apache_beam as beam
 import pytest
+from apache_beam.options.pipeline_options import PipelineOptions
 
+from beam_markdown import SyncTarget
 from beam_markdown.embedding.models import load_model
 from tests.support.embedding import (
     KEY,
@@ -12,6 +15,7 @@ from tests.support.embedding import (
     search_texts,
     vector_of,
 )
+from tests.support.folders import object_store
 from tests.support.indexes import search_index
 from tests.support.runs import COMMAND, run
 
@@ -52,6 +56,17 @@ def test_azure_is_asked_for_the_deployment(endpoint, monkeypatch):
 def test_a_server_of_ones_own_needs_no_key(endpoint, monkeypatch):
     monkeypatch.delenv("OPENAI_API_KEY")
     assert load_model("openai:nomic-embed-text").dimensions == 16
+
+
+def test_stored_vectors_are_found_with_the_pipelines_storage_options(source, endpoint, monkeypatch):
+    monkeypatch.setenv("AWS_ENDPOINT_URL", "http://127.0.0.1:9")  # where a client without them goes
+    with object_store("s3") as (new_folder, _), search_index("sqlite") as target:
+        run(source.fill({"a.md": "one"}), output := new_folder(), EMBED)
+        endpoint.requests.clear()
+        with beam.Pipeline("FnApiRunner", PipelineOptions(output.flags)) as pipeline:
+            pipeline | SyncTarget(output.url, target.url, target.name, embedder="openai:small")
+        assert not endpoint.requests
+        assert_index_has_vectors(target, output)
 
 
 def test_requests_stay_within_the_limits_in_any_script(endpoint):

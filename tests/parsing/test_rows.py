@@ -155,6 +155,7 @@ def test_json_and_arrays(rows):
         ('{"a": "\\ud800"}', "json", "cannot be read"),
         (LINES, "json", "--parsing-mode jsonLines"),
         ('[\n  {"a": 1}\n]\n', "jsonLines", "--parsing-mode jsonArray"),
+        ('\n \n[{"a": 1}]\n', "jsonLines", "line 3 is not one whole JSON object"),
         ('{\n  "a": 1\n}\n', "jsonLines", "one object over several lines"),
         ("[]", "json", "--parsing-mode jsonArray"),
         ("{}", "jsonArray", "--document-root"),
