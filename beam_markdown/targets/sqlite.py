@@ -44,6 +44,9 @@ from beam_markdown.targets.urls import index_name
 LOCK_SECONDS = 5.0
 
 _PAGE = 1000
+# Keys are hashes, so a batch changes about one page of their index for each row. SQLite's default
+# cache of 2 MB cannot hold those pages until the commit.
+_WRITING_CACHE_KB = 32 * 1024
 _UNIQUE_COLUMNS = """
     SELECT min(columns.name) FROM pragma_index_list(?) AS indexes,
         pragma_index_info(indexes.name) AS columns
@@ -95,6 +98,8 @@ class SqliteTarget(Target):
         """A writer takes its lock at the start, so what it reads stays true until it commits."""
         try:
             connection = self._connect()
+            if writes:
+                connection.execute(f"PRAGMA cache_size = -{_WRITING_CACHE_KB}")
             with connection:
                 connection.execute("BEGIN IMMEDIATE" if writes else "BEGIN")
                 yield connection
