@@ -15,7 +15,6 @@ from benchmarks.measure import (
     memory,
     peer,
     process,
-    ratio,
     row,
     seconds,
     take_turns,
@@ -70,13 +69,16 @@ def main(scratch):
     loads = play(source, scratch)
     our_load, our_texts = next(iter(loads.values()))
     (scratch / "texts.json").write_text(json.dumps(our_texts))
-    close_race = take_turns(
-        3,
-        {
-            "bare": lambda: process(*peer("onnx_loop"), scratch / "texts.json", export),
-            "ours": lambda: ours(source, Path(mkdtemp(dir=scratch), "ours"))[0],
-        },
-    )
+
+    def new_output():
+        return Path(mkdtemp(dir=scratch), "output")
+
+    racers = {
+        "`run --embed`": lambda: ours(source, new_output())[0],
+        "a bare ONNX loop": lambda: process(*peer("onnx_loop"), scratch / "texts.json", export),
+        "CocoIndex": lambda: theirs(*PEERS["CocoIndex"], source, new_output())[0],
+    }
+    close_race = take_turns(3, racers)
     inputs.write(source, {name: files[name] + b"\nMore.\n" for name in list(files)[::50]})
     edits = loads if IS_TRIAL else play(source, scratch)  # importing torch takes most of a trial
     our_edit = next(iter(edits.values()))[0]
@@ -89,6 +91,6 @@ def main(scratch):
         sizes = f"{len(texts):,}", f"{model.count_tokens(texts):,}"
         edited = timed(edits[name][0], our_edit), len(edits[name][1])
         row(name, timed(load, our_load), *sizes, *edited, memory([load]))
-    bare, again = close_race.values()
-    header("First load", "a bare ONNX loop", "`run --embed` (share of its speed)")
-    row(f"{len(our_texts):,} texts", seconds(bare), f"{seconds(again)} ({ratio(bare, again):.0%})")
+    again, *others = close_race.values()
+    header("In three rounds", *close_race)
+    row("first load", seconds(again), *(against(costs, again) for costs in others))
